@@ -2,7 +2,8 @@
 
 PACKAGES := build-essential pkg-config fuse3 libfuse3-dev librocksdb-dev libglib2.0-dev libjansson-dev \
 	libcsv-dev libstemmer-dev libxxhash-dev libsodium-dev liblz4-dev libzstd-dev \
-	libssl-dev libcurl4-openssl-dev libprotobuf-c-dev protobuf-c-compiler libsystemd-dev
+	libssl-dev libcurl4-openssl-dev libprotobuf-c-dev protobuf-c-compiler libsystemd-dev \
+	libsqlite3-dev zlib1g-dev libnifti2-dev libmicrohttpd-dev
 TEST_PACKAGES := libgtest-dev libgmock-dev bats jq acl attr rsync git sqlite3 fio vim-tiny e2fsprogs \
 	etcd-server iproute2 python3 time mricron-data clang libclang-rt-14-dev clang-format clang-tidy shellcheck \
 	debhelper lintian man-db systemd systemd-container dbus plocate strace
@@ -15,7 +16,8 @@ CFLAGS_asan := -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -f
 CFLAGS_tsan := -O1 -g1 -fsanitize=thread
 CFLAGS_fuzz := -O1 -g1 -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all
 
-LIBRARIES := glib-2.0 fuse3 jansson libxxhash libsodium liblz4 libzstd openssl libcurl libprotobuf-c libsystemd
+LIBRARIES := glib-2.0 fuse3 jansson libxxhash libsodium liblz4 libzstd openssl libcurl libprotobuf-c libsystemd \
+	sqlite3 zlib libmicrohttpd
 INCLUDES := -I. -Ibackend -isystem build/gen -D_GNU_SOURCE -DFUSE_USE_VERSION=312 \
 	$(patsubst -I%,-isystem %,$(shell pkg-config --silence-errors --cflags $(LIBRARIES)))
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wvla -Werror
@@ -66,7 +68,7 @@ demo-cluster: ## Build, run a temporary cluster on loopback, balance it and kill
 	@scripts/demo-cluster $(OUT)/regionfs
 
 include tests/tests.mk
-include $(wildcard bench/*.mk packaging/*.mk)
+include $(wildcard bench/*.mk packaging/*.mk tools/*/*.mk)
 
 # The suites that take their store from MountTest. The others start their own, whatever CLUSTER says.
 STORE_SUITES = $(shell grep -lE 'harness/(mount|disk)_test\.h' tests/mount/*.cc | \

@@ -12,14 +12,14 @@
 
 enum { CONNECTIONS_PER_USER = 64 };
 
-static const struct {
-    const char *name;
-    Handler run;
-} handlers[] = {
+static const NamedHandler store_handlers[] = {
     {"table", handle_table},   {"regions", handle_regions}, {"import", handle_import},
     {"search", handle_search}, {"rerank", handle_rerank},   {"scrub", handle_scrub},
-    {"backup", handle_backup}, {"errand", handle_errand},
+    {"backup", handle_backup}, {"errand", handle_errand},   {0},
 };
+
+static const NamedHandler *const handler_groups[] = {store_handlers, bulk_handlers, load_handlers,
+                                                     sql_handlers,   jobs_handlers, console_handlers};
 
 struct Control {
     int listener;
@@ -58,9 +58,10 @@ static bool send_outcome(int socket, json_t *result, const GError *error)
 
 static json_t *dispatch(Call *call, const char *name, GError **error)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(handlers); i++)
-        if (g_strcmp0(handlers[i].name, name) == 0)
-            return handlers[i].run(call, error);
+    for (size_t i = 0; i < G_N_ELEMENTS(handler_groups); i++)
+        for (const NamedHandler *handler = handler_groups[i]; handler->name; handler++)
+            if (g_strcmp0(handler->name, name) == 0)
+                return handler->run(call, error);
     error_set(error, ENOSYS, "the mount's daemon does not know this command; mount again with this regionfs");
     return NULL;
 }

@@ -20,6 +20,11 @@ typedef struct {
  * checks the caller's permission itself. */
 typedef json_t *(*Handler)(Call *call, GError **error);
 
+typedef struct {
+    const char *name;
+    Handler run;
+} NamedHandler;
+
 /* Sends a part of the answer ahead of the result. Errors: EPIPE if the command has gone or the mount is
  * ending, so long work must send something now and then, and stop when it fails. */
 bool call_send_item(Call *call, const json_t *item, Slice blob, GError **error);
@@ -37,6 +42,10 @@ void control_stop(Control *control);
 
 /* Tells those who called "await-close" how closing the store went, and frees `control`. */
 void control_close(Control *control, const GError *failure);
+
+/* Each list ends with an empty element. */
+extern const NamedHandler bulk_handlers[], load_handlers[], sql_handlers[], jobs_handlers[],
+    console_handlers[];
 
 json_t *handle_table(Call *call, GError **error);
 json_t *handle_regions(Call *call, GError **error);

@@ -46,8 +46,10 @@ extern const Command *const *const command_groups[];
 const Command *command_at(size_t index);
 const Command *command_named(const char *name);
 
-/* The commands that run and tend a cluster, ending with NULL. */
-extern const Command *const cluster_commands[];
+/* The commands of each subdirectory, ending with NULL. */
+extern const Command *const bulk_commands[],
+    *const load_commands[], *const sql_commands[], *const jobs_commands[], *const console_commands[],
+                                                                               *const cluster_commands[];
 
 extern const Command mount_command, unmount_command, table_command, regions_command, keygen_command,
     import_command, search_command, rerank_command, check_command, scrub_command, backup_command,

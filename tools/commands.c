@@ -12,7 +12,9 @@ static const Command *const store_commands[] = {
     &service_command, NULL,
 };
 
-const Command *const *const command_groups[] = {store_commands, cluster_commands, NULL};
+const Command *const *const command_groups[] = {store_commands,   bulk_commands, load_commands,
+                                                sql_commands,     jobs_commands, console_commands,
+                                                cluster_commands, NULL};
 
 const Command *command_at(size_t index)
 {

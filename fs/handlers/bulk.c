@@ -1,0 +1,3 @@
+#include "fs/control.h"
+
+const NamedHandler bulk_handlers[] = {{0}};

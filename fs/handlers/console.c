@@ -1,0 +1,3 @@
+#include "fs/control.h"
+
+const NamedHandler console_handlers[] = {{0}};

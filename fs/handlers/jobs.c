@@ -1,0 +1,3 @@
+#include "fs/control.h"
+
+const NamedHandler jobs_handlers[] = {{0}};

@@ -1,0 +1,3 @@
+#include "fs/control.h"
+
+const NamedHandler load_handlers[] = {{0}};

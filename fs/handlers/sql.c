@@ -1,0 +1,3 @@
+#include "fs/control.h"
+
+const NamedHandler sql_handlers[] = {{0}};

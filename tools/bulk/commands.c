@@ -1,0 +1,3 @@
+#include "tools/command.h"
+
+const Command *const bulk_commands[] = {NULL};

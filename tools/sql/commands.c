@@ -1,0 +1,3 @@
+#include "tools/command.h"
+
+const Command *const sql_commands[] = {NULL};
