@@ -23,9 +23,7 @@ static bool has_nowhere_to_go(Atlas *atlas, const Placement *region, const char 
 {
     if (!node_list_has(&region->wanted, draining))
         return false;
-    g_autoptr(GPtrArray) members = atlas_members(atlas);
-    Settings settings = atlas_settings(atlas);
-    NodeList mended = choose_wanted(region, members, &settings, draining);
+    NodeList mended = choose_without(atlas, region, draining);
     return node_list_has(&mended, draining);
 }
 
@@ -75,7 +73,7 @@ static bool check_etcd(const Errand *errand, GError **error)
 static bool check_some_can_move(const Errand *errand, uint32_t table, size_t moving, GError **error)
 {
     g_autoptr(Census) census = cluster_census(errand->cluster, ALL_TABLES, ALL_COLUMNS);
-    return !moving || census_check_stuck(census, table, moving, error);
+    return census_check_stuck(census, table, moving, error);
 }
 
 bool await_moves(const Errand *errand, uint32_t table, const char *draining, GError **error)
@@ -102,7 +100,7 @@ bool await_moves(const Errand *errand, uint32_t table, const char *draining, GEr
             return error_set(error, EHOSTDOWN, "%zu regions cannot move while node %s is down", tally.blocked,
                              tally.down);
         if (g_get_monotonic_time() - asked_at > BLOCKED_SECONDS * G_TIME_SPAN_SECOND) {
-            if (!check_some_can_move(errand, table, tally.moving, error))
+            if (tally.moving && !check_some_can_move(errand, table, tally.moving, error))
                 return false;
             asked_at = g_get_monotonic_time();
         }

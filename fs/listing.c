@@ -239,16 +239,9 @@ static void fs_opendir(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *inf
         handle_release(place.fs, info->fh);
 }
 
-static void fs_releasedir(fuse_req_t req, G_GNUC_UNUSED fuse_ino_t id, struct fuse_file_info *info)
-{
-    handle_release(fuse_req_userdata(req), info->fh);
-    fuse_reply_err(req, 0);
-}
-
 void listing_operations(struct fuse_lowlevel_ops *operations)
 {
     operations->opendir = fs_opendir;
     operations->readdir = fs_readdir;
     operations->readdirplus = fs_readdirplus;
-    operations->releasedir = fs_releasedir;
 }

@@ -1,9 +1,10 @@
 #include "fs/mount.h"
-#include "cluster/client.h"
 
 #include "base/io.h"
 #include "base/limits.h"
+#include "base/random.h"
 #include "base/service.h"
+#include "cluster/client.h"
 #include "fs/claims.h"
 #include "fs/control.h"
 #include "fs/loop.h"
@@ -183,7 +184,7 @@ static bool serve(Filesystem *fs, Control *control, const MountOptions *options,
     fs->dirty = g_hash_table_new(NULL, NULL);
     fs->watched = g_hash_table_new(NULL, NULL);
     fs->handles = g_hash_table_new(NULL, NULL);
-    fs->view_seed = (uint64_t)g_random_int() << 32 | g_random_int();
+    fs->view_seed = random_bits();
     clock_gettime(CLOCK_REALTIME, &fs->started);
     for (size_t i = 0; i < TREE_LOCKS; i++)
         shared_lock_init(&fs->tree_locks[i]);

@@ -200,5 +200,5 @@ void open_operations(struct fuse_lowlevel_ops *operations)
 {
     operations->open = fs_open;
     operations->create = fs_create;
-    operations->release = fs_release;
+    operations->release = operations->releasedir = fs_release;
 }

@@ -97,3 +97,11 @@ NodeList choose_wanted(const Placement *placement, const GPtrArray *members, con
     }
     return wanted;
 }
+
+NodeList choose_without(Atlas *atlas, const Placement *placement, const char *unfit)
+{
+    /* The members are read after the placement, so they have every node that it wants. */
+    g_autoptr(GPtrArray) members = atlas_members(atlas);
+    Settings settings = atlas_settings(atlas);
+    return choose_wanted(placement, members, &settings, unfit);
+}

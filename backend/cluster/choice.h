@@ -13,5 +13,8 @@ const char *choose_leader(Atlas *atlas, const Placement *placement);
 NodeList choose_wanted(const Placement *placement, const GPtrArray *members, const Settings *settings,
                        const char *unfit);
 
+/* The same, from the members and settings of now. */
+NodeList choose_without(Atlas *atlas, const Placement *placement, const char *unfit);
+
 /* The member of that name in an array of Member, borrowed, or NULL. */
 const Member *members_find(const GPtrArray *members, const char *name);

@@ -1,6 +1,7 @@
 #include "registry/board.h"
 
 #include "base/error.h"
+#include "base/random.h"
 #include "registry/note.h"
 
 #include <string.h>
@@ -145,7 +146,7 @@ bool board_leave_touched(Tables *tables, const GPtrArray *ids, GError **error)
     g_autoptr(GByteArray) note = note_new();
     for (unsigned i = 0; i < ids->len; i++)
         put_text(note, ids->pdata[i]);
-    uint64_t number = (uint64_t)g_random_int() << 31 ^ g_random_int();
+    uint64_t number = random_bits() >> 1;
     return note_put_from_reserve(tables, NOTE_TOUCHED, number, slice_of_array(note), error);
 }
 

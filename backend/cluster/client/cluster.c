@@ -1,10 +1,12 @@
 #include "cluster/client/internal.h"
 
+#include "base/random.h"
+
 enum { HEARTBEAT_MS = 500 };
 
 uint64_t random_number(void)
 {
-    return ((uint64_t)g_random_int() << 32 | g_random_int()) >> 1 | 1;
+    return random_bits() >> 1 | 1;
 }
 
 static void beat(void *data)

@@ -52,7 +52,7 @@ static bool start_empty(Lead *lead, const Placement *placement, GError **error)
 /* If this fails, so will the next activation, and then it is done again. */
 static void leave_to_another(ClusterNode *node, const Placement *placement)
 {
-    NodeList wanted = wanted_without(node, placement, node->name);
+    NodeList wanted = choose_without(node->atlas, placement, node->name);
     if (wanted.count > 1 && wanted.names[0] == node->name)
         node_list_lead(&wanted, wanted.names[1]);
     wanted_set(node, placement, wanted, NULL);

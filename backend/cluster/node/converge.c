@@ -5,14 +5,6 @@
 
 enum { RETRY_MS = 1000, RETRY_AFTER_REFUSAL_MS = 10000 };
 
-NodeList wanted_without(ClusterNode *node, const Placement *placement, const char *unfit)
-{
-    /* The members are read after the placement, so they have every node that it wants. */
-    g_autoptr(GPtrArray) members = atlas_members(node->atlas);
-    Settings settings = atlas_settings(node->atlas);
-    return choose_wanted(placement, members, &settings, unfit);
-}
-
 bool wanted_set(ClusterNode *node, const Placement *placement, NodeList wanted, GError **error)
 {
     if (!wanted.count || node_list_equal(&wanted, &placement->wanted))
@@ -123,7 +115,7 @@ static void add_copy(Lead *lead, const char *target)
     g_warning("cannot copy region %" PRIu64 " to node %s: %s", lead->id, target, cause->message);
     g_autoptr(Placement) placement = atlas_region(node->atlas, lead->id);
     if (placement && code == ENODEV) /* if this fails, so will the next try, and then it is done again */
-        wanted_set(node, placement, wanted_without(node, placement, target), NULL);
+        wanted_set(node, placement, choose_without(node->atlas, placement, target), NULL);
 }
 
 static bool has_all_wanted(ClusterNode *node, const Placement *placement)

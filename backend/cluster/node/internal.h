@@ -191,8 +191,6 @@ void converge_repairs(void *node);
 void converge_moves(void *node);
 bool lead_hand_over(Lead *lead, const char *successor, GError **error);
 bool is_short_of_copies(ClusterNode *node, const Placement *placement);
-NodeList wanted_without(ClusterNode *node, const Placement *placement,
-                        const char *unfit); /* choose_wanted() */
 /* Changes Placement.wanted, unless the record has changed. */
 bool wanted_set(ClusterNode *node, const Placement *placement, NodeList wanted, GError **error);
 

@@ -2,6 +2,7 @@
  */
 #include "cluster/node/internal.h"
 
+#include "base/random.h"
 #include "region/sizes.h"
 
 #include <string.h>
@@ -88,7 +89,7 @@ static bool merge(Lead *left, Lead *right, const Placement *first, const Placeme
         !stay_take_turn(&other, error))
         return false;
     CopyVersion shared = {MAX(left->state.version.sequence, right->state.version.sequence) + 1,
-                          (uint64_t)g_random_int() << 32 | g_random_int()};
+                          random_bits()};
     Write write = {.version = &shared, .sync = true};
     if (!lead_write(left, &write, error) || !lead_write(right, &write, error))
         return false;

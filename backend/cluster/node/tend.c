@@ -32,7 +32,7 @@ static void mend_wanted(ClusterNode *node, uint64_t region)
 {
     g_autoptr(Placement) placement = atlas_region(node->atlas, region);
     if (placement)
-        wanted_set(node, placement, wanted_without(node, placement, NULL), NULL);
+        wanted_set(node, placement, choose_without(node->atlas, placement, NULL), NULL);
 }
 
 /* What fails here for now is tried again in the next round. */

@@ -2,6 +2,8 @@
  * in Placement.copies has it, so any one of them can take over. */
 #include "cluster/node/internal.h"
 
+#include "base/random.h"
+
 #include <inttypes.h>
 
 static bool has_followed(const Lead *lead, uint64_t incarnation)
@@ -52,7 +54,7 @@ static bool commit_here(Lead *lead, const Write *write, CopyState *before, CopyS
     grip.copy->is_confirmed = true;
     if (!write->batch && !write->pledge && !write->version)
         return true;
-    CopyVersion next = {before->version.sequence + 1, (uint64_t)g_random_int() << 32 | g_random_int()};
+    CopyVersion next = {before->version.sequence + 1, random_bits()};
     after->version = write->version ? *write->version : next;
     after->pledge = write->pledge ? *write->pledge : before->pledge;
     if (!grip_commit(&grip, write->batch, after, true, error))
