@@ -34,8 +34,7 @@ static void fs_read(fuse_req_t req, fuse_ino_t id, size_t size, off_t offset, st
     g_autoptr(GError) error = NULL;
     g_autoptr(Entry) entry =
         pending_hold_and_store(&place, &error) ? place_lagging_entry(&place, &error) : NULL;
-    g_autofree char *memory = g_malloc(size + DISK_BLOCK_BYTES);
-    char *buffer = memory + -(uintptr_t)memory % DISK_BLOCK_BYTES; /* so that the disk can fill it */
+    g_autofree char *buffer = g_malloc(size);
     ssize_t count =
         entry ? row_read(place.tables, place.ref.path.table, entry, offset, buffer, size, &error) : -1;
     if (count < 0)

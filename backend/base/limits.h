@@ -7,7 +7,7 @@
 #define MIB (1024 * KIB)
 #define GIB (1024 * MIB)
 
-#define DISK_BLOCK_BYTES (4 * KIB) /* what direct I/O is aligned to */
+#define DISK_BLOCK_BYTES (4 * KIB)
 
 #define NAME_BYTES_MAX 255
 #define KEY_BYTES_MAX 16384

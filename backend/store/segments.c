@@ -10,9 +10,8 @@
 #include <stdatomic.h>
 #include <sys/stat.h>
 
-#define STRETCH_BYTES (2 * MIB)      /* what is written back, or leaves the page cache, at once */
-#define CACHED_BYTES (16 * MIB)      /* behind the last append */
-#define DIRECT_BYTES_MIN (256 * KIB) /* smaller reads need the kernel to read ahead */
+#define STRETCH_BYTES (2 * MIB) /* what is written back, or leaves the page cache, at once */
+#define CACHED_BYTES (16 * MIB) /* behind the last append */
 enum { OPEN_FILES_MAX = 256 };
 
 /* Reference counted, so that a file can leave the cache while it is being read. */
@@ -20,7 +19,6 @@ typedef struct {
     uint64_t number;
     char *path;
     int fd;
-    int direct_fd;    /* reads past the page cache; may be -1 */
     unsigned appends; /* not yet finished */
     bool unsynced;
     _Atomic uint32_t bytes_read[SEGMENT_BYTES_MAX / STRETCH_BYTES]; /* of each stretch */
@@ -60,8 +58,6 @@ static void segment_clear(void *data)
 {
     Segment *segment = data;
     close(segment->fd); /* what matters was checked by fdatasync */
-    if (segment->direct_fd >= 0)
-        close(segment->direct_fd);
     g_free(segment->path);
 }
 
@@ -132,9 +128,8 @@ static Segment *open_locked(Segments *segments, uint64_t number, int flags, GErr
         return NULL;
     }
     posix_fadvise(fd, 0, 0, POSIX_FADV_SEQUENTIAL); /* only a hint: sequential reads look further ahead */
-    int direct_fd = segments->is_cached_above ? open(path, O_RDONLY | O_DIRECT | O_CLOEXEC) : -1;
     segment = g_atomic_rc_box_new0(Segment);
-    *segment = (Segment){.number = number, .path = g_steal_pointer(&path), .fd = fd, .direct_fd = direct_fd};
+    *segment = (Segment){.number = number, .path = g_steal_pointer(&path), .fd = fd};
     g_hash_table_insert(segments->open, &segment->number, segment);
     return segment;
 }
@@ -223,20 +218,10 @@ bool segments_is_busy(Segments *segments, uint64_t number)
     return segment && (segment->appends || segment == segments->active);
 }
 
-/* Saves a copy. If this fails, as where the disk's blocks are larger, a plain read has the last word. */
-static bool read_directly(const Segment *segment, Run run, void *buffer)
-{
-    return segment->direct_fd >= 0 && run.length >= DIRECT_BYTES_MIN &&
-           ((uintptr_t)buffer | run.offset | run.length) % DISK_BLOCK_BYTES == 0 &&
-           io_read_at(segment->direct_fd, buffer, run.length, run.offset, segment->path, NULL);
-}
-
 bool segments_read(Segments *segments, Run run, void *buffer, GError **error)
 {
     g_autoptr(GError) cause = NULL;
     g_autoptr(Segment) segment = acquire(segments, run.segment, &cause);
-    if (segment && read_directly(segment, run, buffer))
-        return true;
     if (segment && io_read_at(segment->fd, buffer, run.length, run.offset, segment->path, &cause)) {
         if (segments->is_cached_above)
             note_read(segment, run);
