@@ -29,7 +29,12 @@ PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc)) --no-print-directo
 
 WIRE := build/gen/wire.pb-c
 SOURCES := $(sort $(shell find backend $(wildcard balancer) fs tools -name '*.c'))
-LIBRARY_OBJECTS := $(patsubst %.c,$(OUT)/obj/%.o,$(filter-out tools/main.c,$(SOURCES)) $(WIRE).c)
+LIBRARY_SOURCES := $(filter-out tools/main.c,$(SOURCES)) $(WIRE).c
+# What a checker's tests never run is taken from the plain build, to save compiling it again.
+UNCHECKED_tsan := tools/% balancer/% backend/backup/%
+UNCHECKED_fuzz := fs/% balancer/% $(filter-out tools/import/%,$(filter tools/%,$(SOURCES)))
+LIBRARY_OBJECTS := $(foreach source,$(LIBRARY_SOURCES), \
+	$(if $(filter $(UNCHECKED_$(VARIANT)),$(source)),build,$(OUT))/obj/$(source:.c=.o))
 
 .PHONY: all deps demo demo-cluster test-cluster lint format clean help compile_commands.json
 .DELETE_ON_ERROR:

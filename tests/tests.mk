@@ -47,11 +47,11 @@ programs-plain: build/regionfs build/unit-tests build/mount-tests
 programs-asan: test-objects
 	@$(MAKE) VARIANT=asan build/asan/regionfs build/asan/unit-tests build/asan/mount-tests
 
-programs-tsan: test-objects
+programs-tsan: test-objects build/regionfs
 	@$(MAKE) VARIANT=tsan build/tsan/regionfs build/tsan/mount-tests
 
 # Warnings are for gcc to judge.
-programs-fuzz:
+programs-fuzz: build/regionfs
 	@$(MAKE) VARIANT=fuzz CC=clang CPPFLAGS=-w $(FUZZERS)
 
 test-programs: deps
