@@ -8,6 +8,10 @@ typedef struct Predicate Predicate;
 
 /* Errors: EINVAL unless `condition` is one SQL expression. */
 Predicate *predicate_new(const char *condition, GError **error);
+
+/* The same for the rows of a table: the field `key` is always text, and compares in key order. */
+Predicate *predicate_new_for_rows(const char *condition, GError **error);
+
 void predicate_free(Predicate *predicate);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Predicate, predicate_free)
 

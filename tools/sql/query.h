@@ -17,6 +17,6 @@ typedef struct {
 
 /* `seconds` limits the time, or is 0. No call is under way on `client` while a callback runs or after this
  * returns, so it stays usable, even after an error other than EPIPE.
- * Errors: EINVAL for anything but one valid SELECT; ETIMEDOUT; EFBIG for a cell past CELL_BYTES_MAX; those of
- * client_call() and of the callbacks. */
+ * Errors: EINVAL for anything but one valid SELECT; ETIMEDOUT; EFBIG for a cell past SQL_CELL_BYTES_MAX;
+ * those of client_call() and of the callbacks. */
 bool sql_run(Client *client, const char *sql, double seconds, const SqlReceiver *receiver, GError **error);

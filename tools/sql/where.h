@@ -18,5 +18,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Where, where_free)
 
 /* `key` need not exist in any column. Keys may come in any order, but cells are fetched a page at a time, so
  * key order is much the fastest. Errors: those of client_call() and predicate_test(); EFBIG for a cell past
- * CELL_BYTES_MAX. */
+ * SQL_CELL_BYTES_MAX. */
 bool where_holds(Where *where, const char *key, bool *holds, GError **error);
