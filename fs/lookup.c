@@ -220,7 +220,8 @@ static void fs_lookup(fuse_req_t req, fuse_ino_t parent, const char *name)
     else
         lookup_child(&directory, name, &result, &error);
     /* An entry without an inode lets the kernel remember that a name is missing. */
-    if (error_code(error) == ENOENT && (result.entry_timeout = missing_name_seconds(&directory)) > 0)
+    if (error_code(error) == ENOENT && (result.entry_timeout = missing_name_seconds(&directory)) > 0 &&
+        nodes_note_missing(directory.fs->nodes, directory.node, name))
         g_clear_error(&error);
     reply_entry(&directory, &result, error);
 }

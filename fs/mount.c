@@ -7,6 +7,7 @@
 #include "cluster/client.h"
 #include "fs/claims.h"
 #include "fs/control.h"
+#include "fs/expiry.h"
 #include "fs/loop.h"
 #include "fs/pending.h"
 #include "fs/pulse.h"
@@ -153,6 +154,7 @@ static bool answer_requests(Filesystem *fs, const MountOptions *options, GError 
         raise_read_ahead(options->mount_point);
     Worker *flusher = worker_start("pending", PENDING_INTERVAL_MS, pending_store_all, fs);
     Worker *tender = fs->is_shared ? worker_start("claims", CLAIMS_INTERVAL_MS, claims_tend_all, fs) : NULL;
+    Expiry *expiry = options->read_only ? NULL : expiry_start(&fs->services);
     options->ready(options->data);
     Watchdog *watchdog = watchdog_start(pulse_probe, &(Pulse){.fs = fs});
     service_status("Serving %s at %s", options->store, options->mount_point);
@@ -164,6 +166,7 @@ static bool answer_requests(Filesystem *fs, const MountOptions *options, GError 
     service_status("Closing %s", options->store);
     patience_limit_all(STOP_SECONDS);
     watchdog_stop(watchdog);
+    g_clear_pointer(&expiry, expiry_stop);
     worker_stop(flusher);
     worker_stop(tender);
     handles_release_all(fs);
@@ -175,6 +178,7 @@ static bool answer_requests(Filesystem *fs, const MountOptions *options, GError 
 
 static bool serve(Filesystem *fs, Control *control, const MountOptions *options, GError **error)
 {
+    fs->services.filesystem = fs;
     fs->is_shared = tables_cluster(fs->services.tables) != NULL;
     fs->wait_seconds = options->wait_seconds ? options->wait_seconds : WAIT_SECONDS_DEFAULT;
     if (!(fs->session = new_session(fs, options)))

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+enum { MISSING_NAMES_MAX = 1024 };
+
 struct Nodes {
     Mutex lock;
     GHashTable *all; /* a set of Nodes, hashed by their first member */
@@ -14,6 +16,7 @@ static void node_free(void *data)
     Node *node = data;
     g_free(node->name);
     g_free(node->home);
+    g_clear_pointer(&node->missing, g_hash_table_unref);
     entry_free(node->last);
     g_clear_pointer(&node->claims, g_array_unref);
     g_free(node);
@@ -114,9 +117,17 @@ static Node *enter_locked(Nodes *nodes, const Node *model)
     return node;
 }
 
+static void forget_missing_locked(Node *directory, const char *name)
+{
+    if (directory && directory->missing && g_hash_table_remove(directory->missing, name) &&
+        !g_hash_table_size(directory->missing))
+        g_clear_pointer(&directory->missing, g_hash_table_unref);
+}
+
 Node *nodes_enter(Nodes *nodes, const Node *model)
 {
     WITH_MUTEX(&nodes->lock);
+    forget_missing_locked(model->parent, model->name);
     return enter_locked(nodes, model);
 }
 
@@ -134,6 +145,7 @@ void nodes_drop(Nodes *nodes, Node *node, uint64_t references)
 void nodes_move(Nodes *nodes, Node *node, Node *parent, const char *name)
 {
     WITH_MUTEX(&nodes->lock);
+    forget_missing_locked(parent, name);
     move_locked(nodes, node, parent, name);
 }
 
@@ -144,9 +156,8 @@ void nodes_set_home(Nodes *nodes, Node *node, const char *home)
         node->home = g_strdup(home);
 }
 
-RowRef nodes_row(Nodes *nodes, const Node *node)
+static RowPath path_locked(const Node *node)
 {
-    WITH_MUTEX(&nodes->lock);
     size_t end = 0;
     const Node *top = node;
     for (; top->kind == NODE_ROW; top = top->parent)
@@ -158,7 +169,13 @@ RowRef nodes_row(Nodes *nodes, const Node *node)
         end -= length;
         memcpy(key + end, part->name, length);
     }
-    return (RowRef){{node->table, top->column, key}, node->id, g_strdup(node->home), 0};
+    return (RowPath){node->table, top->column, key};
+}
+
+RowRef nodes_row(Nodes *nodes, const Node *node)
+{
+    WITH_MUTEX(&nodes->lock);
+    return (RowRef){path_locked(node), node->id, g_strdup(node->home), 0};
 }
 
 uint64_t nodes_parent_id(Nodes *nodes, const Node *node)
@@ -206,6 +223,52 @@ void nodes_relocate(Nodes *nodes, Node *node, const Lineage *lineage)
         above = entered;
     }
     drop_locked(nodes, above, 1);
+}
+
+bool nodes_note_missing(Nodes *nodes, Node *directory, const char *name)
+{
+    WITH_MUTEX(&nodes->lock);
+    if (!directory->missing)
+        directory->missing = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    if (g_hash_table_size(directory->missing) < MISSING_NAMES_MAX)
+        g_hash_table_add(directory->missing, g_strdup(name));
+    return g_hash_table_contains(directory->missing, name);
+}
+
+void nodes_forget_missing(Nodes *nodes, Node *directory, const char *name)
+{
+    WITH_MUTEX(&nodes->lock);
+    forget_missing_locked(directory, name);
+}
+
+GStrv nodes_missing(Nodes *nodes, const Node *directory)
+{
+    WITH_MUTEX(&nodes->lock);
+    g_autofree void **names =
+        directory->missing ? g_hash_table_get_keys_as_array(directory->missing, NULL) : NULL;
+    return names ? g_strdupv((char **)names) : g_new0(char *, 1);
+}
+
+static bool is_along(const Node *node, const RowPath *path)
+{
+    if ((node->kind != NODE_COLUMN && node->kind != NODE_ROW) || node->table != path->table)
+        return false;
+    RowPath own = path_locked(node);
+    g_autofree char *key = (char *)own.key;
+    return (path->column == TABLE_COLUMN || path->column == own.column) &&
+           (key_is_within(key, path->key) || key_is_within(path->key, key));
+}
+
+GArray *nodes_along(Nodes *nodes, const RowPath *path)
+{
+    WITH_MUTEX(&nodes->lock);
+    GArray *ids = g_array_new(false, false, sizeof(uint64_t));
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, nodes->all);
+    for (Node *node; g_hash_table_iter_next(&each, (void **)&node, NULL);)
+        if (is_along(node, path))
+            g_array_append_val(ids, node->id);
+    return ids;
 }
 
 void nodes_each_table(Nodes *nodes, void (*visit)(void *data, const Node *node), void *data)

@@ -1,6 +1,6 @@
 /* The inodes that the kernel knows. A node's name and parent give its row's key.
  *
- * Locking: the table has a lock of its own, which guards each node's counts, parent, name and home. */
+ * Locking: the table has a lock of its own, which guards each node's counts, parent, names and home. */
 #pragma once
 
 #include "base/lock.h"
@@ -16,6 +16,7 @@ struct Node {
     Node *parent;        /* NULL for the root and in views */
     char *name;          /* in a view, the whole path below its root */
     char *home;          /* once the row can outlive its name: it is open, hard-linked or on a cluster */
+    GHashTable *missing; /* the names in it that the kernel was told are missing; may be NULL */
     const View *view;
     uint32_t table, column;
     NodeKind kind;
@@ -63,6 +64,14 @@ bool nodes_has_child(Nodes *nodes, const Node *directory, uint64_t id);
 /* For a column or a row of a cluster: where it was last seen, and where it has since been found. */
 Lineage *nodes_lineage(Nodes *nodes, const Node *node);
 void nodes_relocate(Nodes *nodes, Node *node, const Lineage *lineage);
+
+/* Notes that the kernel is about to cache a missing name. False if the directory has too many already. */
+bool nodes_note_missing(Nodes *nodes, Node *directory, const char *name);
+void nodes_forget_missing(Nodes *nodes, Node *directory, const char *name);
+GStrv nodes_missing(Nodes *nodes, const Node *directory); /* the caller frees it */
+
+/* The ids of the nodes that `path` leads to or through, and of all below it. TABLE_COLUMN is every column. */
+GArray *nodes_along(Nodes *nodes, const RowPath *path);
 
 /* Calls `visit` under the table's lock for the node of each table. */
 void nodes_each_table(Nodes *nodes, void (*visit)(void *data, const Node *node), void *data);

@@ -12,3 +12,8 @@
  * It visits every inode that the kernel has, so call it once for a batch and not for each row.
  * Locking: it waits for requests under way, so hold no lock, and never call it from a FUSE handler. */
 void notice_rows_changed(const Services *services, const RowPath *root);
+
+/* Cheaper, for one row that is no longer in the directory `parent` under `name`. `is_gone` says that it has
+ * no other name and is not open. Locking: as above, but with `is_gone` it rarely waits. */
+void notice_name_lost(const Services *services, uint64_t parent, const char *name, uint64_t ino,
+                      bool is_gone);

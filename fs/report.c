@@ -21,10 +21,13 @@ json_t *report_table(Tables *tables, const Caller *caller, const Schema *schema,
     for (size_t i = 0; i < map->count; i++)
         region_size_add(&size, map->regions[i].size);
     json_t *columns = json_array();
+    bool has_ttl = schema_has_ttl(schema);
     for (size_t i = 0; i < schema->columns->len; i++) {
         const Column *column = &g_array_index(schema->columns, Column, i);
-        json_array_append_new(columns, json_pack("{s:o,s:s}", "name", json_text(column->name), "compress",
-                                                 codec_name(column->codec)));
+        uint64_t ttl = has_ttl ? schema_ttl(schema, column) : AGE_NEVER;
+        json_array_append_new(columns, json_pack("{s:o,s:s,s:o*}", "name", json_text(column->name),
+                                                 "compress", codec_name(column->codec), "ttl",
+                                                 ttl == AGE_NEVER ? NULL : json_integer((json_int_t)ttl)));
     }
     return json_pack("{s:o,s:s,s:I,s:i,s:o,s:I,s:I,s:I}", "name", json_text(schema->name), "split",
                      split_policy_name(schema->split.policy), "region_size",

@@ -65,11 +65,14 @@ static Place place_unlocked(fuse_req_t req, Filesystem *fs, Node *node)
                    .alone_until = !fs->is_shared || alone_until > g_get_monotonic_time() ? alone_until : 0};
 }
 
+SharedLock *filesystem_tree_lock(Filesystem *fs, uint32_t table)
+{
+    return fs->is_shared ? NULL : &fs->tree_locks[table % TREE_LOCKS];
+}
+
 static SharedLock *lock_tree(Filesystem *fs, const Node *node, bool exclusive)
 {
-    return node->view || fs->is_shared
-               ? NULL
-               : shared_lock_acquire(&fs->tree_locks[node->table % TREE_LOCKS], exclusive);
+    return node->view ? NULL : shared_lock_acquire(filesystem_tree_lock(fs, node->table), exclusive);
 }
 
 static Place place_first(fuse_req_t req, Filesystem *fs, Node *node, bool exclusive)

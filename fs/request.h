@@ -14,7 +14,7 @@
 
 enum { TREE_LOCKS = 64 };
 
-typedef struct {
+typedef struct Filesystem {
     Services services;
     struct fuse_session *session;
     Nodes *nodes;
@@ -48,6 +48,9 @@ void handles_release_all(Filesystem *fs);
 
 /* Calls `visit`, with no lock held, for each Node of a set that `lock` guards. */
 void filesystem_visit(Filesystem *fs, Mutex *lock, GHashTable *set, void (*visit)(Filesystem *, Node *));
+
+/* The lock for a table's requests, or NULL on a cluster. */
+SharedLock *filesystem_tree_lock(Filesystem *fs, uint32_t table);
 
 /* A node and its row. Until the place is cleared its key holds, and the thread has the request's patience. */
 typedef struct {

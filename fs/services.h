@@ -10,4 +10,5 @@ typedef struct {
     const char *key_file; /* NULL unless the store is encrypted */
     const char *socket;   /* the commands' socket */
     bool read_only;
+    struct Filesystem *filesystem; /* for those who change rows behind the kernel's back */
 } Services;

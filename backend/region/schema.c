@@ -4,7 +4,8 @@
 
 #include <string.h>
 
-enum { SCHEMA_VERSION = 1 };
+/* A table with no time to live keeps the first version, which older programs can read. */
+enum { PLAIN_VERSION = 1, TTL_VERSION = 2 };
 
 static void column_clear(void *column)
 {
@@ -73,7 +74,7 @@ Column *schema_column_named(const Schema *schema, const char *name)
 
 Column *schema_add_column(Schema *schema, const char *name)
 {
-    Column column = {schema->next_column++, g_strdup(name), CODEC_NONE};
+    Column column = {schema->next_column++, g_strdup(name), CODEC_NONE, 0};
     g_array_append_val(schema->columns, column);
     return schema_column(schema, column.id);
 }
@@ -85,10 +86,26 @@ void schema_remove_column(Schema *schema, uint32_t id)
         g_array_remove_index(schema->columns, column - &g_array_index(schema->columns, Column, 0));
 }
 
+uint64_t schema_ttl(const Schema *schema, const Column *column)
+{
+    g_autofree char *name = g_strndup(column->name, strcspn(column->name, ":"));
+    const Column *decider = column->ttl ? column : schema_column_named(schema, name);
+    return decider && decider->ttl ? decider->ttl : AGE_NEVER;
+}
+
+bool schema_has_ttl(const Schema *schema)
+{
+    for (size_t i = 0; i < schema->columns->len; i++)
+        if (g_array_index(schema->columns, Column, i).ttl)
+            return true;
+    return false;
+}
+
 GBytes *schema_encode(const Schema *schema)
 {
     GByteArray *out = g_byte_array_new();
-    put_u8(out, SCHEMA_VERSION);
+    bool has_ttl = schema_has_ttl(schema);
+    put_u8(out, has_ttl ? TTL_VERSION : PLAIN_VERSION);
     put_varint(out, schema->id);
     put_string(out, schema->name);
     put_varint(out, schema->split.policy);
@@ -101,6 +118,8 @@ GBytes *schema_encode(const Schema *schema)
         put_varint(out, column->id);
         put_string(out, column->name);
         put_varint(out, column->codec);
+        if (has_ttl)
+            put_varint(out, column->ttl);
     }
     return g_byte_array_free_to_bytes(out);
 }
@@ -108,7 +127,7 @@ GBytes *schema_encode(const Schema *schema)
 Schema *schema_decode(Slice record, GError **error)
 {
     Reader in = reader_of(record);
-    if (!take_version(&in, SCHEMA_VERSION, "schema", error))
+    if (!take_version(&in, TTL_VERSION, "schema", error))
         return NULL;
     g_autoptr(Schema) schema = schema_new(take_at_most(&in, UINT32_MAX), NULL);
     schema->name = take_string(&in);
@@ -120,6 +139,7 @@ Schema *schema_decode(Slice record, GError **error)
         Column column = {.id = take_at_most(&in, schema->next_column)};
         column.name = take_string(&in);
         column.codec = take_at_most(&in, CODEC_LAST);
+        column.ttl = record.data[0] == TTL_VERSION ? take_at_most(&in, AGE_NEVER) : 0;
         g_array_append_val(schema->columns, column);
     }
     return reader_finish(&in, "schema", error) ? g_steal_pointer(&schema) : NULL;

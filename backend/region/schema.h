@@ -1,6 +1,7 @@
 /* What the catalog knows of a table: its name, columns and settings, and its regions. */
 #pragma once
 
+#include "base/age.h"
 #include "base/bytes.h"
 #include "base/key.h"
 #include "region/split.h"
@@ -10,6 +11,7 @@ typedef struct {
     uint32_t id; /* from 1; never reused in its table */
     char *name;  /* "family" or "family:qualifier" */
     Codec codec;
+    uint64_t ttl; /* in seconds, or AGE_NEVER; with 0 it has none of its own: see schema_ttl() */
 } Column;
 
 /* Reference counted, and never changed once it is shared: change a schema_copy(). */
@@ -32,6 +34,10 @@ Column *schema_column(const Schema *schema, uint32_t id);
 Column *schema_column_named(const Schema *schema, const char *name);
 Column *schema_add_column(Schema *schema, const char *name);
 void schema_remove_column(Schema *schema, uint32_t id);
+
+/* The seconds for which the column keeps a cell: its own setting, else its family's, else AGE_NEVER. */
+uint64_t schema_ttl(const Schema *schema, const Column *column);
+bool schema_has_ttl(const Schema *schema);
 
 GBytes *schema_encode(const Schema *schema);
 

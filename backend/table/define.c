@@ -288,7 +288,9 @@ bool column_rename(Tables *tables, uint32_t table, uint32_t column, const char *
     return schema && save_renamed(tables, schema, &schema_column(schema, column)->name, name, column, error);
 }
 
-bool column_set_codec(Tables *tables, uint32_t table, uint32_t column, Codec codec, GError **error)
+/* A setting that is NULL stays. */
+static bool alter_column(Tables *tables, uint32_t table, uint32_t column, const Codec *codec,
+                         const uint64_t *ttl, GError **error)
 {
     g_auto(Turn) turn = {0};
     if (!turn_take(&turn, tables, error))
@@ -297,8 +299,21 @@ bool column_set_codec(Tables *tables, uint32_t table, uint32_t column, Codec cod
     Column *found = require_column(schema, column, error);
     if (!found)
         return false;
-    found->codec = codec;
+    found->codec = codec ? *codec : found->codec;
+    found->ttl = ttl ? *ttl : found->ttl;
+    if (found->ttl == AGE_NEVER && !strchr(found->name, ':')) /* there is no family's to override */
+        found->ttl = 0;
     return save_schema(tables, schema, error);
+}
+
+bool column_set_codec(Tables *tables, uint32_t table, uint32_t column, Codec codec, GError **error)
+{
+    return alter_column(tables, table, column, &codec, NULL, error);
+}
+
+bool column_set_ttl(Tables *tables, uint32_t table, uint32_t column, uint64_t seconds, GError **error)
+{
+    return check_not_fixed(table, error) && alter_column(tables, table, column, NULL, &seconds, error);
 }
 
 /* A row that cannot be read is not missing: its table must stay. */

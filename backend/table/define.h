@@ -28,6 +28,9 @@ bool column_rename(Tables *tables, uint32_t table, uint32_t column, const char *
 /* Applies to bytes written from now on. */
 bool column_set_codec(Tables *tables, uint32_t table, uint32_t column, Codec codec, GError **error);
 
+/* Only records the setting; a mount's daemon removes the old cells. Errors: EPERM in the registry. */
+bool column_set_ttl(Tables *tables, uint32_t table, uint32_t column, uint64_t seconds, GError **error);
+
 /* Errors: ENOTEMPTY. */
 bool column_drop(Tables *tables, uint32_t table, uint32_t column, GError **error);
 

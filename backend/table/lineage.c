@@ -35,6 +35,19 @@ void lineage_add(Lineage *lineage, uint64_t ino, const char *name, const char *h
     g_array_append_vals(lineage->rows, &(Forebear){ino, g_strdup(name), g_strdup(home)}, 1);
 }
 
+Lineage *lineage_read(Tables *tables, const RowPath *path, GError **error)
+{
+    g_autoptr(Lineage) lineage = lineage_new(path->column);
+    for (unsigned depth = key_depth(path->key) + 1; depth-- > 0;) {
+        g_autofree char *key = key_ancestor(path->key, depth);
+        g_autoptr(Entry) entry = row_get(tables, &(RowRef){.path = {path->table, path->column, key}}, error);
+        if (!entry)
+            return NULL;
+        lineage_add(lineage, entry->ino, key_name(key), entry->home);
+    }
+    return g_steal_pointer(&lineage);
+}
+
 static const Forebear *forebear_at(const Lineage *lineage, size_t level)
 {
     return &g_array_index(lineage->rows, Forebear, level);

@@ -26,6 +26,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Lineage, lineage_free)
 /* Adds the next directory above. Copies the strings. */
 void lineage_add(Lineage *lineage, uint64_t ino, const char *name, const char *home);
 
+/* The lineage of the row at `path`, for the caller to free. Errors: ENOENT. */
+Lineage *lineage_read(Tables *tables, const RowPath *path, GError **error);
+
 /* Where the row is now. The caller frees the result. Errors: ESTALE if it has been removed. */
 Lineage *lineage_follow(Tables *tables, uint32_t table, const Lineage *known, GError **error);
 

@@ -145,3 +145,22 @@ bool row_rename(Tables *tables, const RowName *from, const RowName *to, unsigned
     Renaming renaming = {from, to, !(flags & RENAME_NOREPLACE), flags & RENAME_EXCHANGE, keep};
     return change_run(tables, from->path.table, plan_rename, &renaming, error);
 }
+
+typedef struct {
+    const RowName *from, *to;
+    size_t count;
+} Renamings;
+
+static bool plan_renames(Change *change, void *data, GError **error)
+{
+    const Renamings *all = data;
+    for (size_t i = 0; i < all->count; i++)
+        if (!plan_rename(change, &(Renaming){.from = &all->from[i], .to = &all->to[i]}, error))
+            return false;
+    return true;
+}
+
+bool rows_rename(Tables *tables, const RowName *from, const RowName *to, size_t count, GError **error)
+{
+    return !count || change_run(tables, from->path.table, plan_renames, &(Renamings){from, to, count}, error);
+}

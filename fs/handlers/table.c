@@ -1,7 +1,8 @@
 /* The daemon's side of `regionfs table` and `regionfs regions`.
  *
  * A request has "action", "table" and "umask", and may have "split", "region_size", "keep_together",
- * "columns" (names), "compress" (pairs of a column and a codec) and "pre_split" (keys). */
+ * "columns" (names), "compress" (pairs of a column and a codec), "ttl" (pairs of a column and an age)
+ * and "pre_split" (keys). */
 #include "base/error.h"
 #include "base/limits.h"
 #include "fs/control.h"
@@ -97,6 +98,94 @@ static bool set_codecs(const Request *request, const Schema *schema, bool apply,
     return true;
 }
 
+static bool check_removal_of_column(const Request *request, uint32_t table, uint32_t column, GError **error)
+{
+    for (g_autofree char *start = g_strdup("");;) {
+        g_autoptr(GPtrArray) rows =
+            row_scan(request->tables, &(RowPath){table, column, start}, "", ROWS_PER_SCAN, error);
+        if (!rows || !rows->len)
+            return rows != NULL;
+        g_autoptr(Access) access = access_new(request->tables, request->call->caller);
+        for (size_t i = 0; i < rows->len; i++)
+            if (!access_check_removal(access, &(RowPath){table, column, ((const Row *)rows->pdata[i])->key},
+                                      NULL))
+                return error_set(error, EACCES, "the table \"%s\" holds rows that you may not remove",
+                                 request->name);
+        g_free(start);
+        start = key_after(((const Row *)rows->pdata[rows->len - 1])->key);
+    }
+}
+
+static bool is_in_family(const char *column, const char *family)
+{
+    return g_str_has_prefix(column, family) && column[strlen(family)] == ':' && !strchr(family, ':');
+}
+
+/* Whether the table has or is getting the column, or one of its qualifiers. */
+static bool knows_column(const Request *request, const Schema *schema, const char *name)
+{
+    for (char **column = request->columns; *column; column++)
+        if (strcmp(*column, name) == 0 || is_in_family(*column, name))
+            return true;
+    for (size_t i = 0; i < schema->columns->len; i++)
+        if (is_in_family(g_array_index(schema->columns, Column, i).name, name))
+            return true;
+    return schema_column_named(schema, name) != NULL;
+}
+
+static bool add_column(const Request *request, uint32_t table, const char *name, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    return column_create(request->tables, table, name, &request->directory, &cause) ||
+           error_code(cause) == EEXIST || error_move(error, &cause);
+}
+
+/* A family's setting is kept in its own column, so that is added if there are only qualifiers. */
+static bool set_ttl(const Request *request, uint32_t table, const char *name, uint64_t seconds,
+                    GError **error)
+{
+    g_autoptr(Schema) schema =
+        add_column(request, table, name, error) ? tables_schema(request->tables, table, error) : NULL;
+    const Column *column = schema ? schema_column_named(schema, name) : NULL;
+    return schema && (!column || column_set_ttl(request->tables, table, column->id, seconds, error));
+}
+
+/* Setting a time to live takes the rights that removing the cells would. */
+static bool check_may_expire(const Request *request, const Schema *schema, const char *name, GError **error)
+{
+    for (size_t i = 0; request->call->caller->uid != 0 && i < schema->columns->len; i++) {
+        const Column *column = &g_array_index(schema->columns, Column, i);
+        if ((strcmp(column->name, name) == 0 || is_in_family(column->name, name)) &&
+            !check_removal_of_column(request, schema->id, column->id, error))
+            return false;
+    }
+    return true;
+}
+
+/* Without `apply`, only checks. */
+static bool set_ttls(const Request *request, const Schema *schema, bool apply, GError **error)
+{
+    const json_t *pairs = json_object_get(request->call->request, "ttl");
+    for (size_t i = 0; i < json_array_size(pairs); i++) {
+        g_auto(GStrv) pair = strings_in(json_array_get(pairs, i));
+        uint64_t seconds;
+        if (g_strv_length(pair) != 2)
+            return error_set(error, EINVAL, "a time to live takes a column and an age");
+        if (schema->id == REGISTRY_TABLE)
+            return error_set(error, EPERM, "the registry's records cannot have a time to live");
+        if (!knows_column(request, schema, pair[0]))
+            return error_set(error, ENOENT,
+                             "the table \"%s\" has no column \"%s\" to expire; add it with --column",
+                             request->name, pair[0]);
+        if (!age_parse(pair[1], &seconds, error))
+            return false;
+        if (apply ? !set_ttl(request, schema->id, pair[0], seconds, error)
+                  : seconds != AGE_NEVER && !check_may_expire(request, schema, pair[0], error))
+            return false;
+    }
+    return true;
+}
+
 /* A request that is wrong anywhere changes nothing. */
 static bool validate(const Request *request, const Schema *schema, SplitRule *rule, GError **error)
 {
@@ -109,19 +198,17 @@ static bool validate(const Request *request, const Schema *schema, SplitRule *ru
         if (!column_name_validate(*column, error))
             return false;
     *rule = schema->split;
-    return read_rule(request->call->request, rule, error) && set_codecs(request, schema, false, error);
+    return read_rule(request->call->request, rule, error) && set_codecs(request, schema, false, error) &&
+           set_ttls(request, schema, false, error);
 }
 
 static bool add_to_table(const Request *request, uint32_t table, GError **error)
 {
-    for (char **column = request->columns; *column; column++) {
-        g_autoptr(GError) cause = NULL;
-        if (!column_create(request->tables, table, *column, &request->directory, &cause) &&
-            error_code(cause) != EEXIST)
-            return error_move(error, &cause);
-    }
+    for (char **column = request->columns; *column; column++)
+        if (!add_column(request, table, *column, error))
+            return false;
     g_autoptr(Schema) schema = tables_schema(request->tables, table, error);
-    return schema && set_codecs(request, schema, true, error) &&
+    return schema && set_codecs(request, schema, true, error) && set_ttls(request, schema, true, error) &&
            table_pre_split(request->tables, table, (const char *const *)request->pre_split, error);
 }
 
@@ -152,24 +239,6 @@ static bool alter(const Request *request, GError **error)
     return schema && validate(request, schema, &rule, error) &&
            table_set_split_rule(request->tables, schema->id, &rule, error) &&
            add_to_table(request, schema->id, error);
-}
-
-static bool check_removal_of_column(const Request *request, uint32_t table, uint32_t column, GError **error)
-{
-    for (g_autofree char *start = g_strdup("");;) {
-        g_autoptr(GPtrArray) rows =
-            row_scan(request->tables, &(RowPath){table, column, start}, "", ROWS_PER_SCAN, error);
-        if (!rows || !rows->len)
-            return rows != NULL;
-        g_autoptr(Access) access = access_new(request->tables, request->call->caller);
-        for (size_t i = 0; i < rows->len; i++)
-            if (!access_check_removal(access, &(RowPath){table, column, ((const Row *)rows->pdata[i])->key},
-                                      NULL))
-                return error_set(error, EACCES, "the table \"%s\" holds rows that you may not remove",
-                                 request->name);
-        g_free(start);
-        start = key_after(((const Row *)rows->pdata[rows->len - 1])->key);
-    }
 }
 
 static bool check_holds_no_rows(const Request *request, const Schema *schema, GError **error)

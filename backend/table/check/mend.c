@@ -80,7 +80,7 @@ bool mend_column(Pass *pass, uint32_t table, uint32_t column)
     if (!old || table < FIRST_USER_TABLE)
         return false;
     g_autoptr(Schema) schema = schema_copy(old);
-    Column found = {column, g_strdup_printf(LOST ":column-%" PRIu32, column), CODEC_NONE};
+    Column found = {column, g_strdup_printf(LOST ":column-%" PRIu32, column), CODEC_NONE, 0};
     g_array_append_val(schema->columns, found);
     schema->next_column = MAX(schema->next_column, column + 1);
     g_autoptr(GError) cause = NULL;
