@@ -2,18 +2,26 @@
 
 #include "base/error.h"
 #include "base/key.h"
+#include "base/trim.h"
 
 #include <string.h>
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
-static char *clean_key(char *line)
+char *key_tidy(const char *typed)
 {
-    char *key = g_strstrip(line + (g_str_has_prefix(line, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0));
-    key += g_str_has_prefix(key, "./") ? 2 : *key == '/';
-    if (g_str_has_suffix(key, "/"))
-        key[strlen(key) - 1] = '\0';
-    return key;
+    typed += g_str_has_prefix(typed, "./") ? 2 : *typed == '/';
+    return g_strndup(typed, strlen(typed) - g_str_has_suffix(typed, "/"));
+}
+
+static char *key_in(const GString *line)
+{
+    Slice text = trim_spaces(slice_of(line->str, line->len));
+    bool is_quoted = text.size >= 2 && text.data[0] == '"' && text.data[text.size - 1] == '"';
+    g_autoptr(GString) key = g_string_new_len((const char *)text.data, (gssize)text.size);
+    if (is_quoted) {
+        g_string_erase(g_string_truncate(key, key->len - 1), 0, 1);
+        g_string_replace(key, "\"\"", "\"", 0);
+    }
+    return key_tidy(key->str);
 }
 
 GPtrArray *key_list_read(const char *path, size_t most, GError **error)
@@ -29,9 +37,9 @@ GPtrArray *key_list_read(const char *path, size_t most, GError **error)
         g_autoptr(GError) cause = NULL;
         if (g_io_channel_read_line_string(file, line, NULL, &cause) == G_IO_STATUS_EOF)
             return g_steal_pointer(&keys);
-        const char *key = cause ? "" : clean_key(line->str);
+        g_autofree char *key = cause ? g_strdup("") : key_in(line);
         if (*key && key_validate(key, &cause))
-            g_ptr_array_add(keys, g_strdup(key));
+            g_ptr_array_add(keys, g_steal_pointer(&key));
         if (!cause && keys->len > most)
             error_set(&cause, E2BIG, "there may be at most %zu keys", most);
         if (cause) {

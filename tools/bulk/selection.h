@@ -9,12 +9,16 @@
 typedef struct {
     char *row;
     char *start, *stop;
-    char *prefix;              /* a subtree: sub-1 does not take in sub-10 */
-    char *glob;                /* for the whole key; a star matches slashes too */
-    char *skip;                /* the file of a key list, whose rows and subtrees are left out */
-    char *where;               /* see tools/sql/where.h */
-    gboolean with_parents;     /* also the files directly inside each ancestor of a chosen row */
-    gboolean with_directories; /* not an option of users: give the chosen directories too */
+    char *prefix;          /* a subtree: sub-1 does not take in sub-10 */
+    char *glob;            /* for the whole key; a star matches slashes too */
+    char *skip;            /* the file of a key list, whose rows and subtrees are left out */
+    char *where;           /* see tools/sql/where.h */
+    gboolean with_parents; /* also the files directly inside each ancestor of a chosen row */
+
+    /* These are for the command to set. */
+    bool with_directories; /* give the chosen directories too */
+    bool with_unfinished;  /* and the files that an upload has not finished */
+    bool with_values;      /* fill in `value` */
 } SelectionOptions;
 
 /* Entries for a command's GOptionEntry array. `options` is a static SelectionOptions. */
@@ -40,12 +44,16 @@ bool selection_options_check(const SelectionOptions *options, GError **error);
 /* Whether some option narrows the choice to less than the whole column. */
 bool selection_options_narrow(const SelectionOptions *options);
 
+/* Like client_connect(), for commands that take MNT/TABLE/COLUMN. */
+Client *selection_connect(const char *column, GError **error);
+
 /* A row's name and attributes. Its bytes are read through the mount, at MOUNT/TABLE/COLUMN/KEY. */
 typedef struct {
     const char *key;
     uint32_t mode; /* with the type: a row may be a symbolic link or a special file */
     uint64_t size;
     struct timespec mtime;
+    Slice value;         /* of a readable file of up to 64 KiB; else its `data` is NULL */
     bool is_parent_file; /* only --with-parents has added it */
 } ChosenRow;
 
@@ -65,6 +73,13 @@ Selection *selection_open(Client *client, const char *column, const SelectionOpt
 /* The next row in key order, borrowed until the next call. NULL at the end, or with an error.
  * If a directory in the range was closed to the user, all other rows come first, and then EACCES names it. */
 const ChosenRow *selection_next(Selection *selection, GError **error);
+
+/* Starts again, in another column of the same table. The skip list, which may have been a pipe, is kept. */
+void selection_restart(Selection *selection, const char *column);
+
+/* Warns of keys in the skip list that name nothing in any of these columns (TABLE/COLUMN, ending with NULL).
+ * Returns false if that goes for all its keys. It looks through the mount, as this process's user. */
+bool selection_review_skip_list(const Selection *selection, const char *const *columns);
 
 void selection_free(Selection *selection);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Selection, selection_free)

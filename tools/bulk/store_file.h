@@ -1,0 +1,15 @@
+/* Storing one row of a manifest, through the mount. Safe from any thread. */
+#pragma once
+
+#include "tools/bulk/crew.h"
+#include "tools/bulk/twins.h"
+
+typedef struct {
+    const Manifest *manifest;
+    int table;
+    Twins *twins;
+    bool overwrites;
+} Uploader;
+
+/* A CopyTask, for a ManifestRow and an Uploader. */
+bool store_file(void *task, void *data, CopyCounts *counts, GError **error);
