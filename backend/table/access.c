@@ -42,20 +42,29 @@ static bool deny(const Access *access, const RowPath *path, int code, GError **e
     return error && error_set(error, code, "%s: %s", *text ? text : "the mount's root", g_strerror(code));
 }
 
-static bool check_entry(const Access *access, const RowPath *path, int want, GError **error)
+bool access_check_entry(const Access *access, const RowPath *path, const Entry *entry, int want,
+                        GError **error)
 {
     const Caller *caller = access->caller;
-    g_autoptr(Entry) entry = row_get(access->tables, &(RowRef){.path = *path}, error);
-    g_autoptr(GTree) xattrs = entry ? row_xattrs(access->tables, path->table, entry, error) : NULL;
-    if (!xattrs)
+    if (caller->uid == 0)
+        return true;
+    g_autoptr(GTree) xattrs = NULL;
+    if (entry->has_xattrs && !(xattrs = row_xattrs(access->tables, path->table, entry, error)))
         return false;
     /* As in the kernel, an ACL counts only for others than the owner, and only with a mask that is not 0. */
-    GBytes *acl =
-        entry->uid != caller->uid && entry->mode & S_IRWXG ? g_tree_lookup(xattrs, ACCESS_ACL) : NULL;
+    GBytes *acl = xattrs && entry->uid != caller->uid && entry->mode & S_IRWXG
+                      ? g_tree_lookup(xattrs, ACCESS_ACL)
+                      : NULL;
     unsigned shift = entry->uid == caller->uid ? 6 : caller_is_in_group(caller, entry->gid) ? 3 : 0;
     bool allowed =
         acl ? acl_allows(slice_of_bytes(acl), entry->gid, caller, want) : !(want & ~(entry->mode >> shift));
     return allowed || deny(access, path, EACCES, error);
+}
+
+static bool check_entry(const Access *access, const RowPath *path, int want, GError **error)
+{
+    g_autoptr(Entry) entry = row_get(access->tables, &(RowRef){.path = *path}, error);
+    return entry && access_check_entry(access, path, entry, want, error);
 }
 
 /* The caller frees the key of `parent`. */

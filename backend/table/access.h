@@ -30,6 +30,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Access, access_free)
  * Errors: EACCES, ENOENT. */
 bool access_check(Access *access, const RowPath *path, int want, GError **error);
 
+/* The same for an entry that a scan has given. The directories above it are for the caller to check. */
+bool access_check_entry(const Access *access, const RowPath *path, const Entry *entry, int want,
+                        GError **error);
+
 /* Whether the caller may remove or replace the name `path`: the sticky bit counts. */
 bool access_check_removal(Access *access, const RowPath *path, GError **error);
 

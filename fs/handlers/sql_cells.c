@@ -132,7 +132,8 @@ bool cells_may_read(Cells *cells, uint32_t column, const Row *row, bool *may, GE
     if (is_registry(cells))
         registry_check_read(cells->services->registry, cells->access, row->key, &cause);
     else
-        access_check(cells->access, &(RowPath){cells->schema->id, column, row->key}, R_OK, &cause);
+        access_check_entry(cells->access, &(RowPath){cells->schema->id, column, row->key}, row->entry, R_OK,
+                           &cause);
     return decide(&cause, may, error);
 }
 
