@@ -6,6 +6,7 @@
 #include "base/service.h"
 #include "cluster/client.h"
 #include "fs/claims.h"
+#include "fs/collector.h"
 #include "fs/control.h"
 #include "fs/expiry.h"
 #include "fs/loop.h"
@@ -155,6 +156,9 @@ static bool answer_requests(Filesystem *fs, const MountOptions *options, GError 
     Worker *flusher = worker_start("pending", PENDING_INTERVAL_MS, pending_store_all, fs);
     Worker *tender = fs->is_shared ? worker_start("claims", CLAIMS_INTERVAL_MS, claims_tend_all, fs) : NULL;
     Expiry *expiry = options->read_only ? NULL : expiry_start(&fs->services);
+    Worker *collector = options->read_only ? NULL
+                                           : worker_start("collector", COLLECTOR_INTERVAL_MS, collector_run,
+                                                          fs->services.tables);
     options->ready(options->data);
     Watchdog *watchdog = watchdog_start(pulse_probe, &(Pulse){.fs = fs});
     service_status("Serving %s at %s", options->store, options->mount_point);
@@ -167,6 +171,7 @@ static bool answer_requests(Filesystem *fs, const MountOptions *options, GError 
     patience_limit_all(STOP_SECONDS);
     watchdog_stop(watchdog);
     g_clear_pointer(&expiry, expiry_stop);
+    worker_stop(collector);
     worker_stop(flusher);
     worker_stop(tender);
     handles_release_all(fs);

@@ -5,7 +5,7 @@
 #include <string.h>
 
 /* A table with no time to live keeps the first version, which older programs can read. */
-enum { PLAIN_VERSION = 1, TTL_VERSION = 2 };
+enum { PLAIN_VERSION = 1, TTL_VERSION = 2, FEED_VERSION = 3 };
 
 static void column_clear(void *column)
 {
@@ -30,6 +30,7 @@ Schema *schema_copy(const Schema *schema)
 {
     Schema *copy = schema_new(schema->id, schema->name);
     copy->split = schema->split;
+    copy->feed = schema->feed;
     copy->next_column = schema->next_column;
     for (size_t i = 0; i < schema->columns->len; i++) {
         Column column = g_array_index(schema->columns, Column, i);
@@ -104,8 +105,8 @@ bool schema_has_ttl(const Schema *schema)
 GBytes *schema_encode(const Schema *schema)
 {
     GByteArray *out = g_byte_array_new();
-    bool has_ttl = schema_has_ttl(schema);
-    put_u8(out, has_ttl ? TTL_VERSION : PLAIN_VERSION);
+    int version = schema->feed.seconds ? FEED_VERSION : schema_has_ttl(schema) ? TTL_VERSION : PLAIN_VERSION;
+    put_u8(out, version);
     put_varint(out, schema->id);
     put_string(out, schema->name);
     put_varint(out, schema->split.policy);
@@ -118,8 +119,12 @@ GBytes *schema_encode(const Schema *schema)
         put_varint(out, column->id);
         put_string(out, column->name);
         put_varint(out, column->codec);
-        if (has_ttl)
+        if (version >= TTL_VERSION)
             put_varint(out, column->ttl);
+    }
+    if (version >= FEED_VERSION) {
+        put_varint(out, schema->feed.seconds);
+        put_varint(out, schema->feed.term);
     }
     return g_byte_array_free_to_bytes(out);
 }
@@ -127,7 +132,7 @@ GBytes *schema_encode(const Schema *schema)
 Schema *schema_decode(Slice record, GError **error)
 {
     Reader in = reader_of(record);
-    if (!take_version(&in, TTL_VERSION, "schema", error))
+    if (!take_version(&in, FEED_VERSION, "schema", error))
         return NULL;
     g_autoptr(Schema) schema = schema_new(take_at_most(&in, UINT32_MAX), NULL);
     schema->name = take_string(&in);
@@ -139,8 +144,12 @@ Schema *schema_decode(Slice record, GError **error)
         Column column = {.id = take_at_most(&in, schema->next_column)};
         column.name = take_string(&in);
         column.codec = take_at_most(&in, CODEC_LAST);
-        column.ttl = record.data[0] == TTL_VERSION ? take_at_most(&in, AGE_NEVER) : 0;
+        column.ttl = record.data[0] >= TTL_VERSION ? take_at_most(&in, AGE_NEVER) : 0;
         g_array_append_val(schema->columns, column);
+    }
+    if (record.data[0] >= FEED_VERSION) {
+        schema->feed.seconds = take_at_most(&in, AGE_NEVER);
+        schema->feed.term = take_at_most(&in, INT64_MAX / 2);
     }
     return reader_finish(&in, "schema", error) ? g_steal_pointer(&schema) : NULL;
 }

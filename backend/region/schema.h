@@ -14,11 +14,18 @@ typedef struct {
     uint64_t ttl; /* in seconds, or AGE_NEVER; with 0 it has none of its own: see schema_ttl() */
 } Column;
 
+/* See table/feed.h. */
+typedef struct {
+    uint64_t seconds; /* for which changes are kept, or 0 if they are not recorded */
+    uint64_t term;    /* when the recording began, in microseconds since 1970 */
+} FeedRule;
+
 /* Reference counted, and never changed once it is shared: change a schema_copy(). */
 typedef struct {
     uint32_t id; /* never reused */
     char *name;
     SplitRule split;
+    FeedRule feed;
     uint32_t next_column;
     GArray *columns; /* of Column */
 } Schema;

@@ -153,6 +153,19 @@ bool table_set_split_rule(Tables *tables, uint32_t table, const SplitRule *split
     return save_schema(tables, schema, error);
 }
 
+bool table_set_feed(Tables *tables, uint32_t table, uint64_t seconds, GError **error)
+{
+    g_auto(Turn) turn = {0};
+    if (!turn_take(&turn, tables, error))
+        return false;
+    g_autoptr(Schema) schema = copy_schema(tables, table, error);
+    if (!schema)
+        return false;
+    schema->feed =
+        (FeedRule){seconds, schema->feed.seconds ? schema->feed.term : (uint64_t)g_get_real_time()};
+    return save_schema(tables, schema, error);
+}
+
 bool table_pre_split(Tables *tables, uint32_t table, const char *const *keys, GError **error)
 {
     g_auto(Turn) turn = {0};

@@ -10,6 +10,9 @@ bool table_create(Tables *tables, const char *name, const SplitRule *split, cons
 
 bool table_set_split_rule(Tables *tables, uint32_t table, const SplitRule *split, GError **error);
 
+/* Starts the feed of table/feed.h, or changes for how long it keeps events. With 0 it stops recording. */
+bool table_set_feed(Tables *tables, uint32_t table, uint64_t seconds, GError **error);
+
 /* Cuts the table at each key, for good: these cuts never merge. `keys` ends with NULL. */
 bool table_pre_split(Tables *tables, uint32_t table, const char *const *keys, GError **error);
 

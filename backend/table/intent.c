@@ -1,6 +1,7 @@
 /* Intents: a change to several regions, written down so that it can be rolled forward. Every step is safe
  * to take twice, and the regions take no other change until the intent is gone. */
 #include "table/internal.h"
+#include "table/trace.h"
 
 #include <string.h>
 
@@ -85,6 +86,8 @@ static bool plan_row_move(const Move *move, const Found *row, Change *arrive, Ch
     Address old = entry_address(&from), new = entry_address(&to);
     change_put(arrive, &new, value);
     change_delete(leave, &old);
+    trace_row(leave, &from, entry, EVENT_DELETE);
+    trace_row(arrive, &to, entry, EVENT_PUT);
     if (mark_is_wanted(&to))
         mark_write(arrive, &new);
     if (mark_is_wanted(&from))

@@ -1,5 +1,6 @@
 /* Reading a row into a change and writing it back, wherever its attributes live. */
 #include "table/internal.h"
+#include "table/trace.h"
 
 #include <string.h>
 
@@ -137,6 +138,8 @@ void slot_save(Change *change, Slot *slot)
 {
     put_attributes(change, slot, false);
     mark_shared_row(change, &slot->path, slot->entry->shared ? slot->entry->ino : 0);
+    if (slot->entry->links)
+        trace_row(change, &slot->path, slot->entry, EVENT_PUT);
 }
 
 void slot_put_stub(Change *change, Slot *slot)
@@ -194,4 +197,5 @@ void slot_delete_name(Change *change, const RowPath *path)
     Address address = entry_address(path);
     change_delete(change, &address);
     mark_row(change, path);
+    trace_removal(change, path);
 }

@@ -11,7 +11,7 @@ is_traced() {
 
 @test "the package installs, and its units verify" {
     dpkg -i /regionfs.deb
-    local units=(regionfs{,-node,-balancer,-scrub,-backup}@x.service regionfs-{scrub,backup}@x.timer)
+    local units=(regionfs{,-node,-balancer,-scrub,-backup,-flow}@x.service regionfs-{scrub,backup}@x.timer)
     run systemd-analyze verify --man=no --recursive-errors=no "${units[@]}"
     [[ $status == 0 && -z $output ]]
 }
@@ -30,6 +30,20 @@ is_traced() {
 @test "a refusal reaches the journal as a warning" {
     run touch $lab/file
     eventually has_logged regionfs@lab warning 'tables'
+}
+
+@test "a flow's unit runs its steps when rows arrive, and stops cleanly" {
+    mkdir -p /etc/regionfs/flows
+    printf '%s\n' '[flow]' "mount = $lab" "on = $lab/study/image" 'settle = 1s' '[list]' 'sql = SELECT key FROM study' \
+        'output = /var/lib/regionfs-flows/list/keys.csv' >/etc/regionfs/flows/list.ini
+    systemctl start regionfs-flow@list
+    eventually has_logged regionfs-flow@list notice 'the flow list is done'
+    touch $lab/study/image/arrival
+    eventually grep -qx arrival /var/lib/regionfs-flows/list/keys.csv
+    systemctl stop regionfs-flow@list
+    [[ $(property regionfs-flow@list Result) == success ]]
+    rm -r $lab/study/image/arrival /etc/regionfs/flows
+    regionfs watch $lab/study --stop
 }
 
 @test "kill -9 heals, loses no closed file, and lets nothing be written beneath the mount" {

@@ -1,3 +1,3 @@
-#include "tools/command.h"
+#include "tools/flow/commands.h"
 
-const Command *const sql_commands[] = {NULL};
+const Command *const sql_commands[] = {&watch_command, &flow_command, NULL};
