@@ -274,7 +274,10 @@ static char *read_xattrs(Exporter *exporter, Entry *entry, GBytes **xattrs)
 static bool export_row(Exporter *exporter, const Sight *sight, GError **error)
 {
     RowRef ref = {.path = {sight->table, sight->address.column, sight->address.key}};
-    g_autoptr(Entry) entry = row_get(exporter->view, &ref, error);
+    g_autoptr(Entry) seen =
+        sight->value ? entry_decode(slice_of_bytes(sight->value), ref.path.key, NULL) : NULL;
+    g_autoptr(Entry) entry =
+        seen && !seen->shared ? g_steal_pointer(&seen) : row_get(exporter->view, &ref, error);
     if (!entry)
         return false;
     g_autoptr(GBytes) xattrs = NULL;
@@ -285,7 +288,7 @@ static bool export_row(Exporter *exporter, const Sight *sight, GError **error)
                  .address = sight->address,
                  .value = slice_of_bytes(record),
                  .xattrs = slice_of_bytes(xattrs)};
-    if (S_ISREG(entry->mode) && entry->size && !store_file(exporter, entry, &item, error))
+    if (S_ISREG(entry->mode) && entry->size && !entry->content && !store_file(exporter, entry, &item, error))
         return false;
     exporter->totals.entries++;
     exporter->totals.bytes += S_ISREG(entry->mode) ? entry->size : 0;

@@ -240,11 +240,24 @@ static bool visit_block(Recovery *recovery, Block block, GBytes *content, BlockV
     return show_progress(recovery, error);
 }
 
+/* A loaded cell has its bytes in its entry. */
+static bool visit_content(Recovery *recovery, const Item *item, BlockVisitor visit, void *data,
+                          GError **error)
+{
+    g_autoptr(Entry) entry = entry_decode(item->value, item->address.key, error);
+    if (!entry || !entry->content)
+        return entry != NULL;
+    g_autoptr(GArray) spans = g_array_new(false, false, sizeof(Span));
+    spans_add(spans, (Span){0, entry->size});
+    recovery->totals.bytes += entry->size;
+    return visit(data, &(Block){.spans = spans, .data = slice_of_bytes(entry->content)}, error);
+}
+
 bool recovery_read(Recovery *recovery, const Item *item, BlockVisitor visit, void *data, GError **error)
 {
     g_auto(Opened) file = {0};
     if (item->kind != ITEM_FILE)
-        return true;
+        return visit_content(recovery, item, visit, data, error);
     if (!open_blob(recovery, item->blob, &file, error))
         return false;
     if (!file.needs.size)

@@ -76,8 +76,10 @@ static bool load_row(void *data, const Item *item, const Entry *entry, GTree *xa
     loader->path = (RowPath){item->table, item->address.column, item->address.key};
     loader->entry = entry;
     loader->inode_bound = MAX(loader->inode_bound, entry->ino + 1);
-    if (!g_hash_table_contains(loader->linked, GSIZE_TO_POINTER(entry->ino)) &&
-        !load_data(loader, item, error))
+    if (entry->content)
+        loader->recovery->totals.bytes += entry->size;
+    else if (!g_hash_table_contains(loader->linked, GSIZE_TO_POINTER(entry->ino)) &&
+             !load_data(loader, item, error))
         return false;
     if (entry->shared)
         g_hash_table_add(loader->linked, GSIZE_TO_POINTER(entry->ino));

@@ -4,8 +4,6 @@
 
 #include <string.h>
 
-enum { VARINT_BYTES_MAX = 10 };
-
 Slice slice_of(const void *data, size_t size)
 {
     return (Slice){data, size};
@@ -68,11 +66,7 @@ void put_be64(GByteArray *out, uint64_t value)
 void put_varint(GByteArray *out, uint64_t value)
 {
     uint8_t bytes[VARINT_BYTES_MAX];
-    size_t size = 0;
-    for (; value >= 0x80; value >>= 7)
-        bytes[size++] = (uint8_t)value | 0x80;
-    bytes[size++] = (uint8_t)value;
-    put_raw(out, slice_of(bytes, size));
+    put_raw(out, slice_of(bytes, varint_store(bytes, value) - bytes));
 }
 
 void put_raw(GByteArray *out, Slice bytes)
@@ -133,6 +127,10 @@ uint64_t take_be64(Reader *in)
 
 uint64_t take_varint(Reader *in)
 {
+    if (!in->failed && in->rest.size && in->rest.data[0] < 0x80) {
+        in->rest.size--;
+        return *in->rest.data++;
+    }
     uint64_t value = 0;
     for (size_t i = 0; !in->failed && i < MIN(in->rest.size, VARINT_BYTES_MAX); i++) {
         value |= (uint64_t)(in->rest.data[i] & 0x7f) << (7 * i);

@@ -21,6 +21,17 @@ int slice_compare(Slice a, Slice b); /* byte by byte, as the database orders key
 void be64_store(uint8_t *to, uint64_t value);
 uint64_t be64_load(const uint8_t *from);
 
+enum { VARINT_BYTES_MAX = 10 };
+
+/* As put_varint(), into room that is known to be there. Returns the end. */
+static inline uint8_t *varint_store(uint8_t *to, uint64_t value)
+{
+    for (; value >= 0x80; value >>= 7)
+        *to++ = (uint8_t)value | 0x80;
+    *to++ = (uint8_t)value;
+    return to;
+}
+
 void put_u8(GByteArray *out, uint8_t value);
 void put_be32(GByteArray *out, uint32_t value);
 void put_be64(GByteArray *out, uint64_t value);

@@ -179,9 +179,12 @@ bool sorter_add(Sorter *sorter, Slice key, Slice value, GError **error)
     }
     uint32_t offset = heap->records->len;
     g_array_append_val(heap->offsets, offset);
-    put_raw(heap->records, slice_of(&(Header){key.size, value.size}, sizeof(Header)));
-    put_raw(heap->records, key);
-    put_raw(heap->records, value);
+    g_byte_array_set_size(heap->records, offset + sizeof(Header) + key.size + value.size);
+    uint8_t *out = mempcpy(heap->records->data + offset, &(Header){key.size, value.size}, sizeof(Header));
+    if (key.size)
+        memcpy(out, key.data, key.size);
+    if (value.size)
+        memcpy(out + key.size, value.data, value.size);
     return true;
 }
 

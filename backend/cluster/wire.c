@@ -175,15 +175,17 @@ static bool take_mutation(const Wire__Mutation *wire, Reader *bulk, KeyRange ran
                            .offset = wire->offset,
                            .range = {wire->start, wire->end},
                            .codec = wire->codec};
-    bool is_clone = wire->kind == MUTATE_CLONE;
-    if (bulk->failed || wire->kind > MUTATE_CLONE || wire->codec > CODEC_LAST ||
+    bool is_clone = wire->kind == MUTATE_CLONE, is_merge = wire->kind == MUTATE_MERGE;
+    if (bulk->failed || wire->kind > MUTATE_MERGE || wire->codec > CODEC_LAST ||
         (is_clone && wire->start > wire->end))
         return error_set(error, EPROTO, "a batch has a malformed mutation");
     uint64_t length = is_clone ? wire->end - wire->start : wire->size;
     return wire_check_span(mutation->range, error) &&
            wire_check_span((Span){wire->offset, wire->offset + length}, error) &&
-           take_address_in(wire->address, range, wire->kind >= MUTATE_WRITE, &mutation->address, error) &&
-           (!is_clone || take_address_in(wire->source, range, true, &mutation->source, error));
+           take_address_in(wire->address, range, wire->kind >= MUTATE_WRITE && !is_merge, &mutation->address,
+                           error) &&
+           (!(is_clone || is_merge) ||
+            take_address_in(wire->source, range, is_clone, &mutation->source, error));
 }
 
 static void expectation_clear(void *expectation)

@@ -10,6 +10,8 @@ enum { FIXED_BYTES = 19 };
 
 void found_free(Found *found)
 {
+    if (!found)
+        return;
     g_free(found->key);
     g_bytes_unref(found->value);
     g_free(found);

@@ -5,6 +5,7 @@
 
 typedef enum {
     SPACE_ENTRY = 'e',   /* column, key: an Entry */
+    SPACE_SHEET = 'h',   /* column, last key: many entries; only region/ and a cluster's nodes see these */
     SPACE_SHARED = 's',  /* home, ino: the Entry of a row with several names or none */
     SPACE_XATTRS = 'x',  /* home, ino */
     SPACE_BODY = 'b',    /* home, ino: reached by offset, never by get or scan */
@@ -18,7 +19,7 @@ typedef enum {
 } Space;
 
 /* The first byte of every stored key that belongs to a region. */
-#define ALL_SPACES "beilmnoqswx"
+#define ALL_SPACES "behilmnoqswx"
 
 /* Records sort by space, column, key and number. Unused parts are 0. Keys and numbers are never
  * encrypted, so no text of a file belongs in them. */

@@ -6,13 +6,14 @@
 
 enum { ENTRY_VERSION = 1, NANOSECONDS_MAX = 999999999 };
 enum { FLAG_SHARED = 1, FLAG_XATTRS = 2, FLAG_WATCHED = 4, FLAG_HOME = 8, FLAG_TARGET = 16, FLAG_MOVED = 32 };
-enum { ALL_FLAGS = 63 };
+enum { FLAG_CONTENT = 64, ALL_FLAGS = 127 };
 
 Entry *entry_copy(const Entry *entry)
 {
     Entry *copy = g_memdup2(entry, sizeof *entry);
     copy->home = g_strdup(entry->home);
     copy->target = g_strdup(entry->target);
+    copy->content = entry->content ? g_bytes_ref(entry->content) : NULL;
     return copy;
 }
 
@@ -22,6 +23,7 @@ void entry_free(Entry *entry)
         return;
     g_free(entry->home);
     g_free(entry->target);
+    g_bytes_unref(entry->content);
     g_free(entry);
 }
 
@@ -41,11 +43,13 @@ static struct timespec take_time(Reader *in)
 GBytes *entry_encode(const Entry *entry, const char *key)
 {
     bool has_moved = strcmp(entry->home, key) != 0;
-    GByteArray *out = g_byte_array_sized_new(64);
+    Slice content = slice_of_bytes(entry->content);
+    GByteArray *out = g_byte_array_sized_new(64 + content.size);
     put_u8(out, ENTRY_VERSION);
     put_varint(out, entry->shared * FLAG_SHARED | entry->has_xattrs * FLAG_XATTRS |
                         entry->watched * FLAG_WATCHED | has_moved * FLAG_HOME |
-                        (entry->target != NULL) * FLAG_TARGET | entry->moved * FLAG_MOVED);
+                        (entry->target != NULL) * FLAG_TARGET | entry->moved * FLAG_MOVED |
+                        (content.size > 0) * FLAG_CONTENT);
     const uint64_t numbers[] = {entry->ino,   entry->revision, entry->mode, entry->uid,  entry->gid,
                                 entry->links, entry->rdev,     entry->size, entry->holes};
     for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
@@ -57,6 +61,7 @@ GBytes *entry_encode(const Entry *entry, const char *key)
         put_string(out, entry->home);
     if (entry->target)
         put_string(out, entry->target);
+    put_raw(out, content);
     return g_byte_array_free_to_bytes(out);
 }
 
@@ -85,5 +90,10 @@ Entry *entry_decode(Slice record, const char *key, GError **error)
     entry->ctime = take_time(&in);
     entry->home = flags & FLAG_HOME ? take_string(&in) : g_strdup(key);
     entry->target = flags & FLAG_TARGET ? take_string(&in) : NULL;
+    if (flags & FLAG_CONTENT) {
+        Slice content = take_raw(&in, entry->size);
+        in.failed |= !content.size || entry->holes;
+        entry->content = g_bytes_new(content.data, content.size);
+    }
     return reader_finish(&in, "entry", error) ? g_steal_pointer(&entry) : NULL;
 }

@@ -19,6 +19,7 @@ typedef struct {
     bool moved;      /* it has a record in SPACE_WHERE */
     char *home;      /* the key whose region holds the body, the xattrs and the shared record */
     char *target;    /* of a symbolic link, else NULL */
+    GBytes *content; /* of a loaded cell, which has no body until it is written to; else NULL */
 } Entry;
 
 Entry *entry_copy(const Entry *entry);

@@ -63,7 +63,7 @@ static bool local_put_schema(Catalog *catalog, Schema *schema, GError **error)
 
 static bool purge(Store *store, uint32_t table, GError **error)
 {
-    const char last_kinds[] = {KEY_REGION, KEY_PURGE, 0};
+    const char last_kinds[] = {KEY_SHEETS, KEY_REGION, KEY_PURGE, 0};
     g_autofree char *kinds = g_strconcat(ALL_SPACES, last_kinds, NULL);
     for (const char *kind = kinds; *kind; kind++) {
         g_autoptr(GByteArray) start = catalog_key(*kind, table), stop = catalog_key(*kind, table + 1);

@@ -2,6 +2,7 @@
 #include "region/internal.h"
 
 #include "base/error.h"
+#include "region/lower.h"
 
 /* One call's stay in a region, or in a snapshot. */
 typedef struct {
@@ -97,6 +98,10 @@ static bool local_apply(RegionService *service, const RegionRef *ref, const Batc
         return false;
     Region *region = visit.region;
     WITH_MUTEX(&region->writing);
+    g_auto(Lowered) lowered = {0};
+    if (!batch_lower(&visit.records, batch, &lowered, error))
+        return false;
+    batch = lowered.batch;
     g_autoptr(StoreBatch) staged = store_batch_new(visit.host->store, batch->use_reserve);
     g_autofree RegionSize *changes = g_new0(RegionSize, batch->mutations->len);
     if (!records_stage(&visit.records, batch, staged, changes, error))

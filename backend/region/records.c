@@ -1,6 +1,7 @@
 #include "region/records.h"
 
 #include "base/error.h"
+#include "region/sheets.h"
 #include "region/sizes.h"
 
 enum { ERASED_KEYS_PER_BATCH = 256, CHUNK_NUMBER_BYTES = 8 };
@@ -8,7 +9,15 @@ enum { ERASED_KEYS_PER_BATCH = 256, CHUNK_NUMBER_BYTES = 8 };
 bool records_get(const Records *records, const Address *address, GBytes **value, GError **error)
 {
     g_autoptr(GByteArray) key = address_encode(records->table, address);
-    return store_get(records->store, records->snapshot, slice_of_array(key), value, error);
+    bool has_sheets = false;
+    if (!store_get(records->store, records->snapshot, slice_of_array(key), value, error) ||
+        (!*value && address->space == SPACE_ENTRY &&
+         !sheets_are_used(records, address->column, &has_sheets, error)))
+        return false;
+    /* It may have left its sheet between the two reads. */
+    return !has_sheets ||
+           (sheets_get(records, address, value, error) &&
+            (*value || store_get(records->store, records->snapshot, slice_of_array(key), value, error)));
 }
 
 static void skip_subtree(Cursor *cursor, uint32_t table, Address inside, unsigned depth)
@@ -20,7 +29,7 @@ static void skip_subtree(Cursor *cursor, uint32_t table, Address inside, unsigne
     cursor_seek(cursor, slice_of_array(bound));
 }
 
-bool records_scan(const Records *records, const Scan *scan, GPtrArray *found, GError **error)
+static bool scan_stored(const Records *records, const Scan *scan, GPtrArray *found, GError **error)
 {
     g_autoptr(GByteArray) start = address_encode(records->table, &scan->from);
     g_autoptr(GByteArray) stop =
@@ -48,20 +57,56 @@ bool records_scan(const Records *records, const Scan *scan, GPtrArray *found, GE
     return cursor_finish(cursor, error);
 }
 
-/* `known` gets the values that were found, from stored key to GBytes or NULL. */
-static bool check_expectations(const Records *records, const GArray *expectations, GHashTable *known,
-                               GError **error)
+static bool scan_with_sheets(const Records *records, const Scan *scan, GPtrArray *found, GError **error)
 {
-    for (size_t i = 0; i < expectations->len; i++) {
+    g_autoptr(GPtrArray) cells = g_ptr_array_new_with_free_func((GDestroyNotify)found_free);
+    g_autoptr(GPtrArray) others = g_ptr_array_new_with_free_func((GDestroyNotify)found_free);
+    if (!sheets_scan(records, scan, cells, error))
+        return false;
+    Scan rest = *scan;
+    if (cells->len && cells->len == scan->limit)
+        rest.stop = ((const Found *)cells->pdata[cells->len - 1])->key;
+    if (!scan_stored(records, &rest, others, error))
+        return false;
+    size_t i = 0, j = 0;
+    while (i + j < MIN(scan->limit, cells->len + others->len)) {
+        const Found *cell = i < cells->len ? cells->pdata[i] : NULL;
+        const Found *other = j < others->len ? others->pdata[j] : NULL;
+        bool is_cell = cell && (!other || key_compare(cell->key, other->key) < 0);
+        void **next = is_cell ? &cells->pdata[i++] : &others->pdata[j++];
+        g_ptr_array_add(found, g_steal_pointer(next));
+    }
+    return true;
+}
+
+bool records_scan(const Records *records, const Scan *scan, GPtrArray *found, GError **error)
+{
+    bool has_sheets = false;
+    if (scan->from.space == SPACE_ENTRY && !sheets_are_used(records, scan->from.column, &has_sheets, error))
+        return false;
+    if (!has_sheets)
+        return scan_stored(records, scan, found, error);
+    if (records->snapshot)
+        return scan_with_sheets(records, scan, found, error);
+    StoreSnapshot *glance = store_glance(records->store);
+    bool scanned = scan_with_sheets(&(Records){records->store, glance, records->table}, scan, found, error);
+    store_end_glance(records->store, glance);
+    return scanned;
+}
+
+bool records_check(const Records *records, const GArray *expectations, GHashTable *known, GError **error)
+{
+    for (size_t i = 0; expectations && i < expectations->len; i++) {
         const Expectation *expected = &g_array_index(expectations, Expectation, i);
-        g_autoptr(GBytes) key =
-            g_byte_array_free_to_bytes(address_encode(records->table, &expected->address));
         g_autoptr(GBytes) value = NULL;
-        if (!store_get(records->store, NULL, slice_of_bytes(key), &value, error))
+        if (!records_get(records, &expected->address, &value, error))
             return false;
         if (value && expected->value ? !g_bytes_equal(value, expected->value) : value != expected->value)
             return error_set(error, EAGAIN, "another change came first");
-        g_hash_table_insert(known, g_steal_pointer(&key), expected->value);
+        if (known)
+            g_hash_table_insert(
+                known, g_byte_array_free_to_bytes(address_encode(records->table, &expected->address)),
+                expected->value);
     }
     return true;
 }
@@ -70,7 +115,7 @@ static bool measure_change(const Records *records, const Mutation *mutation, GBy
                            RegionSize *change, GError **error)
 {
     const Address *address = &mutation->address;
-    if (address->space != SPACE_ENTRY && address->space != SPACE_SHARED)
+    if (!space_has_size(address->space))
         return true;
     g_autoptr(GBytes) fetched = NULL;
     void *expected = NULL;
@@ -92,6 +137,8 @@ static bool stage(StoreBatch *batch, uint32_t table, Slice key, const Mutation *
     switch (mutation->kind) {
     case MUTATE_PUT:
         store_put(batch, key, mutation->bytes);
+        if (mutation->address.space == SPACE_SHEET)
+            sheets_note_use(batch, table, mutation->address.column);
         return true;
     case MUTATE_DELETE:
         store_delete(batch, key);
@@ -105,6 +152,8 @@ static bool stage(StoreBatch *batch, uint32_t table, Slice key, const Mutation *
     case MUTATE_CLONE:
         source = address_encode(table, &mutation->source);
         return body_clone(batch, key, mutation->offset, slice_of_array(source), mutation->range, error);
+    case MUTATE_MERGE:
+        break;
     }
     return error_set(error, EINVAL, "unknown mutation %d", mutation->kind);
 }
@@ -114,7 +163,7 @@ bool records_stage(const Records *records, const Batch *batch, StoreBatch *stage
 {
     g_autoptr(GHashTable) known =
         g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
-    if (!check_expectations(records, batch->expectations, known, error))
+    if (!records_check(records, batch->expectations, known, error))
         return false;
     for (size_t i = 0; i < batch->mutations->len; i++) {
         const Mutation *mutation = &g_array_index(batch->mutations, Mutation, i);

@@ -17,6 +17,7 @@ enum {
     KEY_PURGE = 'p',   /* embedded, + table: it was removed, and its records are being deleted */
     KEY_REGION = 'r',  /* embedded, + table, region: its start, epoch and size */
     KEY_SCHEMA = 't',  /* embedded, + table */
+    KEY_SHEETS = 'u',  /* + table, column: it has had a sheet */
 };
 
 /* One table of a store, at one moment. */
@@ -30,7 +31,12 @@ typedef struct {
 bool records_get(const Records *records, const Address *address, GBytes **value, GError **error);
 bool records_scan(const Records *records, const Scan *scan, GPtrArray *found, GError **error);
 
-/* Checks the batch's expectations and adds its mutations to `staged`. Unless it is NULL, `changes` gets what
+/* Errors: EAGAIN if an expectation does not hold. Unless it is NULL, `known` gets the values that were found,
+ * from stored key to GBytes or NULL. */
+bool records_check(const Records *records, const GArray *expectations, GHashTable *known, GError **error);
+
+/* Takes a batch that region/lower.h has lowered, here or on another node.
+ * Checks its expectations and adds its mutations to `staged`. Unless it is NULL, `changes` gets what
  * each adds to the region's size. Errors: EAGAIN if an expectation does not hold. */
 bool records_stage(const Records *records, const Batch *batch, StoreBatch *staged, RegionSize *changes,
                    GError **error);

@@ -2,6 +2,7 @@
 #include "region/internal.h"
 
 #include "base/error.h"
+#include "region/lower.h"
 
 #include <string.h>
 
@@ -86,6 +87,10 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Survey, survey_end)
 
 static bool commit_cut(Host *host, Region *left, Region *right, RegionSize left_size, GError **error)
 {
+    RegionSize moved;
+    if (!records_cut_sheets(&(Records){host->store, NULL, left->table}, right->info.start, &moved, error))
+        return false;
+    region_size_add(&left_size, moved);
     for (size_t i = 0; i < left->changes->len; i++) {
         const SizeChange *change = &g_array_index(left->changes, SizeChange, i);
         if (key_compare(change->key, right->info.start) < 0)

@@ -27,13 +27,17 @@ typedef enum {
     MUTATE_WRITE,
     MUTATE_PUNCH,
     MUTATE_DROP,
-    MUTATE_CLONE
+    MUTATE_CLONE,
+    /* Stores the cells of the sheet `bytes` in place of those that sheets have at their keys. `address` is
+     * its first key in SPACE_SHEET, and `source` its last. A batch's merges into one column come in key
+     * order. */
+    MUTATE_MERGE,
 } MutationKind;
 
 typedef struct {
     MutationKind kind;
     Address address;
-    Slice bytes;     /* put, write */
+    Slice bytes;     /* put, write, merge */
     uint64_t offset; /* write, clone: where in the body */
     Span range;      /* punch: of the body; clone: of the source */
     Address source;  /* clone: a body in this region, or in another that the caller holds */
@@ -66,7 +70,8 @@ struct RegionService {
                  GError **);
     GArray *(*map)(RegionService *, const RegionRef *, const Address *, Span *range, GError **);
 
-    /* Errors: EAGAIN if an expectation does not hold. */
+    /* Errors: EAGAIN if an expectation does not hold; EEXIST if a merge meets an entry that is in no sheet.
+     */
     bool (*apply)(RegionService *, const RegionRef *, const Batch *, GError **);
 
     /* While `holder` holds a region, everyone else's calls wait and it does not split. Take regions in key

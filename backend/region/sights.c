@@ -1,11 +1,13 @@
 /* What the store's audit finds, with its keys as addresses. */
 #include "region/records.h"
 
+#include "region/sheet_walk.h"
 #include "store/audit.h"
 
 typedef struct {
     uint32_t table;
     const Audit *audit;
+    SheetWalk *sheets; /* in a walk over entries, else NULL */
 } Auditor;
 
 static void report(void *data, const char *where, const char *cause, bool repaired)
@@ -26,7 +28,9 @@ static bool see_record(const Passed *passed, void *data, GError **error)
     sight.kind = passed->is_gap || !key ? SIGHT_GAP : SIGHT_RECORD;
     if (!key && !sight.damage)
         sight.damage = "a record has a damaged key";
-    return auditor->audit->visit(&sight, auditor->audit->data, error);
+    return (!auditor->sheets || sight.kind == SIGHT_GAP ||
+            sheet_walk_show(auditor->sheets, &sight.address, error)) &&
+           auditor->audit->visit(&sight, auditor->audit->data, error);
 }
 
 bool records_walk(const Records *records, KeyRange range, const Audit *audit, GError **error)
@@ -36,8 +40,10 @@ bool records_walk(const Records *records, KeyRange range, const Audit *audit, GE
     g_autoptr(GByteArray) start = address_bound(records->table, &first, false);
     g_autoptr(GByteArray) stop =
         address_bound(records->table, &(Address){audit->space, audit->column, range.stop, 0}, true);
+    g_autoptr(SheetWalk) sheets = audit->space == SPACE_ENTRY ? sheet_walk_new(records, range, audit) : NULL;
     return store_walk(records->store, records->snapshot, slice_of_array(start), slice_of_array(stop),
-                      see_record, &(Auditor){records->table, audit}, error);
+                      see_record, &(Auditor){records->table, audit, sheets}, error) &&
+           (!sheets || sheet_walk_show(sheets, NULL, error));
 }
 
 static bool see_body(BodyPart *part, void *data, GError **error)

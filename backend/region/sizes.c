@@ -1,16 +1,26 @@
 #include "region/sizes.h"
 
 #include "region/entry.h"
+#include "region/sheet.h"
 
 #include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
 
+static const char SIZED_SPACES[] = {SPACE_ENTRY, SPACE_SHARED, SPACE_SHEET, 0};
+
+bool space_has_size(Space space)
+{
+    return strchr(SIZED_SPACES, (int)space) != NULL;
+}
+
 bool size_of_record(const Address *address, Slice record, RegionSize *size, GError **error)
 {
     *size = (RegionSize){0};
-    if (!record.size || (address->space != SPACE_ENTRY && address->space != SPACE_SHARED))
+    if (!record.size || !space_has_size(address->space))
         return true;
+    if (address->space == SPACE_SHEET)
+        return sheet_size(record, size, error);
     g_autoptr(Entry) entry = entry_decode(record, address->key, error);
     if (!entry)
         return false;
@@ -74,9 +84,8 @@ static bool add_strand(Slice start, Slice stop, void *data, GError **error)
 
 bool sizes_walk(const Records *records, KeyRange range, SizeVisitor visit, void *data, GError **error)
 {
-    const char spaces[] = {SPACE_ENTRY, SPACE_SHARED, 0};
     g_autoptr(GSequence) strands = g_sequence_new(strand_free);
-    if (!records_each_stretch(records, spaces, range, add_strand, &(Braid){records, strands}, error))
+    if (!records_each_stretch(records, SIZED_SPACES, range, add_strand, &(Braid){records, strands}, error))
         return false;
     while (!g_sequence_is_empty(strands)) {
         GSequenceIter *least = g_sequence_get_begin_iter(strands);

@@ -3,9 +3,11 @@
 
 #include "region/records.h"
 
+bool space_has_size(Space space);
 bool size_of_record(const Address *address, Slice record, RegionSize *size, GError **error);
 
-/* Calls `visit` in key order for each record that has a size, in every column. */
+/* Calls `visit` in key order for each record that has a size, in every column. A sheet counts
+ * as one, at its last key. */
 typedef void (*SizeVisitor)(void *data, const char *key, RegionSize size);
 bool sizes_walk(const Records *records, KeyRange range, SizeVisitor visit, void *data, GError **error);
 

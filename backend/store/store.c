@@ -102,6 +102,17 @@ void store_release(Store *store, StoreSnapshot *snapshot)
     g_free(snapshot);
 }
 
+StoreSnapshot *store_glance(Store *store)
+{
+    return g_memdup2(&(StoreSnapshot){.database = database_snapshot(store->database)}, sizeof(StoreSnapshot));
+}
+
+void store_end_glance(Store *store, StoreSnapshot *glance)
+{
+    database_release(store->database, glance->database);
+    g_free(glance);
+}
+
 bool store_get(Store *store, const StoreSnapshot *snapshot, Slice key, GBytes **value, GError **error)
 {
     return database_get(store->database, snapshot ? snapshot->database : NULL, key, value, error);

@@ -29,6 +29,10 @@ bool store_space(Store *store, DiskSpace *space, GError **error);
 StoreSnapshot *store_snapshot(Store *store);
 void store_release(Store *store, StoreSnapshot *snapshot);
 
+/* A snapshot of the records alone, for a moment's use. It waits for no commit, and keeps no body's bytes. */
+StoreSnapshot *store_glance(Store *store);
+void store_end_glance(Store *store, StoreSnapshot *glance);
+
 /* As database_get() and cursor_open(). */
 bool store_get(Store *store, const StoreSnapshot *snapshot, Slice key, GBytes **value, GError **error);
 Cursor *store_cursor(Store *store, const StoreSnapshot *snapshot, Slice start, Slice stop);

@@ -205,9 +205,26 @@ static bool commit_spanning(Change *change, Holds *holds, GArray *parts, GError 
     return true;
 }
 
+/* A merge can be refused, so no intent may count on it. */
+static bool check_merges(const Change *change, const RegionMap *map, const GArray *parts, GError **error)
+{
+    size_t firm_parts = 0;
+    for (size_t i = 0; i < parts->len; i++)
+        firm_parts += g_array_index(parts, Part, i).is_firm;
+    for (size_t i = 0; i < change->steps->len; i++) {
+        const Mutation *merge = &g_array_index(change->steps, Step, i).mutation;
+        if (merge->kind == MUTATE_MERGE && (firm_parts > 1 || region_map_find(map, merge->address.key) !=
+                                                                  region_map_find(map, merge->source.key)))
+            return error_set(error, EXDEV, "a change with a merge must lie in one region");
+    }
+    return true;
+}
+
 bool change_commit(Change *change, const RegionMap *map, GError **error)
 {
     g_autoptr(GArray) parts = divide(change, map);
+    if (parts->len > 1 && !check_merges(change, map, parts, error))
+        return false;
     bool spans = parts->len > 1 || change->moves->len;
     WITH_SHARED(spans ? &change->tables->spanning : NULL);
     g_auto(Holds) holds = holds_start(change->tables, change->table, map);

@@ -18,9 +18,44 @@ Codec column_codec(Tables *tables, const RowPath *path)
     return column ? column->codec : CODEC_NONE;
 }
 
+static bool plan_body(Change *change, void *ref, GError **error)
+{
+    g_auto(Slot) slot = {0};
+    if (!slot_require(change, ref, &slot, error))
+        return false;
+    GBytes *content = g_steal_pointer(&slot.entry->content);
+    if (!content)
+        return true;
+    g_ptr_array_add(change->values, content);
+    change_add(change,
+               (Mutation){.kind = MUTATE_WRITE,
+                          .address = home_address(SPACE_BODY, slot.entry),
+                          .bytes = slice_of_bytes(content),
+                          .codec = column_codec(change->tables, &slot.path)},
+               false);
+    change_use_reserve(change);
+    slot_save(change, &slot);
+    return true;
+}
+
+/* A loaded cell first gets a body, in a change of its own. */
+static bool change_body(Tables *tables, const RowRef *ref, ChangePlan plan, void *data, GError **error)
+{
+    for (;;) {
+        g_autoptr(GError) cause = NULL;
+        if (change_run(tables, ref->path.table, plan, data, &cause))
+            return true;
+        if (error_code(cause) != ENODATA)
+            return error_move(error, &cause);
+        if (!change_run(tables, ref->path.table, plan_body, (void *)ref, error))
+            return false;
+    }
+}
+
 static bool require_file(Change *change, const RowRef *ref, Slot *slot, GError **error)
 {
     return slot_require(change, ref, slot, error) &&
+           (!slot->entry->content || error_set(error, ENODATA, "the file has no body yet")) &&
            (S_ISREG(slot->entry->mode) ||
             error_set(error, S_ISDIR(slot->entry->mode) ? EISDIR : EINVAL, "that is not a file")) &&
            (!ref->lock_session || locks_fence(change, slot->entry, ref->lock_session, error));
@@ -123,14 +158,13 @@ bool row_write(Tables *tables, const RowRef *ref, const Write *writes, size_t co
                bool use_reserve, GError **error)
 {
     Writing writing = {ref, writes, count, mtime, use_reserve, NULL};
-    return change_run(tables, ref->path.table, plan_write, &writing, error);
+    return change_body(tables, ref, plan_write, &writing, error);
 }
 
 bool row_append(Tables *tables, const RowRef *ref, Slice bytes, GError **error)
 {
     Write write = {.bytes = bytes};
-    return change_run(tables, ref->path.table, plan_write,
-                      &(Writing){ref, &write, 1, time_now(), false, &write}, error);
+    return change_body(tables, ref, plan_write, &(Writing){ref, &write, 1, time_now(), false, &write}, error);
 }
 
 /* Cuts `range` away from its end, a step at a time. `cut_from` is where the last step began. */
@@ -168,7 +202,7 @@ static bool plan_cut(Change *change, void *data, GError **error)
 static bool cut(Tables *tables, Cutting cutting, GError **error)
 {
     do {
-        if (!change_run(tables, cutting.ref->path.table, plan_cut, &cutting, error))
+        if (!change_body(tables, cutting.ref, plan_cut, &cutting, error))
             return false;
         cutting.range.end = cutting.cut_from;
     } while (cutting.range.start < cutting.range.end);
@@ -231,8 +265,11 @@ static bool plan_clone(Change *change, void *data, GError **error)
 {
     Cloning *cloning = data;
     g_auto(Slot) source = {0}, target = {0};
-    if (!require_file(change, cloning->from, &source, error) ||
-        !require_file(change, cloning->to, &target, error) ||
+    g_autoptr(GError) cause = NULL;
+    if (!require_file(change, cloning->from, &source, &cause))
+        return error_code(cause) == ENODATA ? error_set(error, EXDEV, "a loaded cell has no extent to share")
+                                            : error_move(error, &cause);
+    if (!require_file(change, cloning->to, &target, error) ||
         !check_same_region(change, source.entry, target.entry, error))
         return false;
     uint64_t length =
@@ -279,7 +316,7 @@ ssize_t row_clone(Tables *tables, const RowRef *from, uint64_t from_offset, cons
     }
     Cloning cloning = {from, to, from_offset, to_offset, .wanted = MIN(length, CLONE_BYTES_MAX)};
     do {
-        if (!change_run(tables, to->path.table, plan_clone, &cloning, error))
+        if (!change_body(tables, to, plan_clone, &cloning, error))
             return -1;
         cloning.from_offset += cloning.copied;
         cloning.to_offset += cloning.copied;

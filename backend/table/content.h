@@ -24,7 +24,7 @@ bool row_truncate(Tables *tables, const RowRef *ref, uint64_t size, GError **err
 bool row_punch(Tables *tables, const RowRef *ref, uint64_t offset, uint64_t length, GError **error);
 
 /* Copies a range by sharing its stored bytes. Returns the count, which may be short, or -1.
- * Errors: EXDEV between tables, and between the regions of a cluster. */
+ * Errors: EXDEV between tables, between the regions of a cluster, and from a loaded cell. */
 ssize_t row_clone(Tables *tables, const RowRef *from, uint64_t from_offset, const RowRef *to,
                   uint64_t to_offset, size_t length, GError **error);
 

@@ -92,6 +92,7 @@ typedef struct {
 /* tables.c */
 void tables_cache_schema(Tables *tables, uint32_t table, Schema *schema); /* NULL forgets the table */
 bool tables_take_inode(Tables *tables, uint64_t *ino, GError **error);
+bool tables_take_inodes(Tables *tables, uint64_t count, uint64_t *first, GError **error); /* in a row */
 struct timespec time_now(void);
 
 /* route.c */
@@ -117,7 +118,8 @@ void change_add(Change *change, Mutation mutation, bool loose); /* the mutation'
 void change_add_put(Change *change, const Address *address, GBytes *value, bool loose);
 void change_add_move(Change *change, const RowPath *from, const RowPath *to);
 
-/* commit.c. Errors: EAGAIN, EREMCHG and EINPROGRESS, as for the region interface. */
+/* commit.c. Errors: EAGAIN, EREMCHG and EINPROGRESS, as for the region interface; EXDEV if the change
+ * has a merge, and steps that are not loose in two regions. */
 bool change_commit(Change *change, const RegionMap *map, GError **error);
 Holds holds_start(Tables *tables, uint32_t table, const RegionMap *map);
 void holds_add(Holds *holds, const char *start, const char *stop); /* the range's regions; NULL for one key */

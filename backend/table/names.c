@@ -147,6 +147,7 @@ static bool plan_put(Change *change, void *data, GError **error)
                false);
     slot.entry->size = putting->content.size;
     slot.entry->holes = 0;
+    g_clear_pointer(&slot.entry->content, g_bytes_unref);
     slot.entry->mtime = putting->mtime ? *putting->mtime : time_now();
     slot_save(change, &slot);
     return true;

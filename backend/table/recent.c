@@ -11,7 +11,8 @@ enum { CELLS = 16384, RECORD_BYTES_MAX = 1024 };
 /* Each address has one cell, which it shares with others. */
 typedef struct {
     Mutex lock;
-    uint64_t tick; /* of its last change */
+    uint64_t tick;    /* of its last change */
+    uint64_t learned; /* the tick before its value was read */
     gint64 time;
     uint32_t table;
     Address address; /* it owns the key, which is NULL in an empty cell */
@@ -20,6 +21,7 @@ typedef struct {
 
 struct Recent {
     _Atomic uint64_t ticks;
+    _Atomic uint64_t merged; /* the tick of the last merge, which has changed entries that it does not name */
     Cell cells[CELLS];
 };
 
@@ -69,8 +71,9 @@ static void set_cell(Recent *recent, Ticket ticket, uint32_t table, const Addres
     if (!cell)
         return;
     WITH_MUTEX(&cell->lock);
-    if (is_known && is_about(cell, table, address) && !cell->value == !value &&
-        (!value || g_bytes_equal(cell->value, value))) {
+    is_known &= ticket.tick >= recent->merged;
+    if (is_known && cell->learned >= recent->merged && is_about(cell, table, address) &&
+        !cell->value == !value && (!value || g_bytes_equal(cell->value, value))) {
         cell->tick = ++recent->ticks;
         cell->time = MAX(cell->time, ticket.time);
         return;
@@ -82,6 +85,7 @@ static void set_cell(Recent *recent, Ticket ticket, uint32_t table, const Addres
     if (!is_known || strlen(address->key) + slice_of_bytes(value).size > RECORD_BYTES_MAX)
         return;
     cell->time = ticket.time;
+    cell->learned = ticket.tick;
     cell->table = table;
     cell->address = *address;
     cell->address.key = g_strdup(address->key);
@@ -98,6 +102,8 @@ void recent_note_batch(Recent *recent, Ticket ticket, uint32_t table, const Batc
 {
     for (size_t i = 0; recent && i < batch->mutations->len; i++) {
         const Mutation *mutation = &g_array_index(batch->mutations, Mutation, i);
+        if (mutation->kind == MUTATE_MERGE)
+            recent->merged = ++recent->ticks;
         Slice bytes = mutation->bytes;
         g_autoptr(GBytes) value =
             mutation->kind == MUTATE_PUT ? g_bytes_new_static(bytes.data, bytes.size) : NULL;
@@ -111,7 +117,8 @@ bool recent_find(Recent *recent, uint32_t table, const Address *address, gint64 
     if (!cell)
         return false;
     WITH_MUTEX(&cell->lock);
-    if (!is_about(cell, table, address) || g_get_monotonic_time() - cell->time > max_age)
+    if (!is_about(cell, table, address) || cell->learned < recent->merged ||
+        g_get_monotonic_time() - cell->time > max_age)
         return false;
     *value = cell->value ? g_bytes_ref(cell->value) : NULL;
     return true;

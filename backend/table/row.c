@@ -70,6 +70,10 @@ ssize_t row_read(Tables *tables, uint32_t table, const Entry *entry, uint64_t of
                  size_t size, GError **error)
 {
     size = offset < entry->size ? MIN(size, entry->size - offset) : 0;
+    if (size && entry->content) {
+        memcpy(buffer, slice_of_bytes(entry->content).data + offset, size);
+        return (ssize_t)size;
+    }
     Address body = home_address(SPACE_BODY, entry);
     return !size || route_read(tables, table, &body, offset, buffer, size, error) ? (ssize_t)size : -1;
 }

@@ -247,18 +247,25 @@ RegionMap *tables_regions(Tables *tables, uint32_t table, GError **error)
     return tables->catalog->region_map(tables->catalog, table, true, error);
 }
 
-bool tables_take_inode(Tables *tables, uint64_t *ino, GError **error)
+bool tables_take_inodes(Tables *tables, uint64_t count, uint64_t *first, GError **error)
 {
     WITH_MUTEX(&tables->inode_lock);
-    if (!tables->inodes_left) {
-        if (!tables->catalog->take_numbers(tables->catalog, COUNTER_INODE, INODES_PER_RESERVATION,
-                                           &tables->next_inode, error))
+    if (tables->inodes_left < count) {
+        uint64_t reserved = MAX(count, INODES_PER_RESERVATION);
+        if (!tables->catalog->take_numbers(tables->catalog, COUNTER_INODE, reserved, &tables->next_inode,
+                                           error))
             return false;
-        tables->inodes_left = INODES_PER_RESERVATION;
+        tables->inodes_left = reserved;
     }
-    tables->inodes_left--;
-    *ino = tables->next_inode++;
+    tables->inodes_left -= count;
+    *first = tables->next_inode;
+    tables->next_inode += count;
     return true;
+}
+
+bool tables_take_inode(Tables *tables, uint64_t *ino, GError **error)
+{
+    return tables_take_inodes(tables, 1, ino, error);
 }
 
 struct timespec time_now(void)

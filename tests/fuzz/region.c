@@ -1,7 +1,9 @@
-/* An entry, an address, a schema or a region is refused, or is stable when written and read again. */
+/* An entry, a sheet, an address, a schema or a region is refused, or is stable when written and read again.
+ */
 #include "base/limits.h"
 #include "region/entry.h"
 #include "region/internal.h"
+#include "region/sheet.h"
 #include "tests/fuzz/fuzz.h"
 
 static void try_entry(Slice record)
@@ -16,6 +18,25 @@ static void try_entry(Slice record)
     g_assert(again && g_str_equal(again->home, entry->home));
     g_autoptr(GBytes) second = entry_encode(again, "moved");
     g_assert(g_bytes_equal(first, second));
+}
+
+static void try_sheet(Slice bytes)
+{
+    GError *error = NULL;
+    g_autoptr(GBytes) record = g_bytes_new_static(bytes.data, bytes.size);
+    g_auto(SheetReader) reader = {0}, again = {0};
+    g_auto(SheetWriter) writer = {0};
+    bool is_read = sheet_open(&reader, record, &error);
+    for (; is_read && reader.cell.key; is_read = sheet_next(&reader, &error)) {
+        g_assert(!writer.count || key_compare(writer.last->str, reader.cell.key) < 0);
+        sheet_add(&writer, &reader.cell);
+    }
+    if (!check_decoding(is_read, &error) || sheet_is_full(&writer, 4))
+        return;
+    g_autoptr(GBytes) written = sheet_finish(&writer);
+    g_assert(sheet_open(&again, written, NULL) && again.count == reader.count);
+    g_assert(sheet_skip_to(&again, writer.last->str, NULL) &&
+             g_strcmp0(again.cell.key, writer.last->str) == 0);
 }
 
 static void try_address(Slice stored)
@@ -59,6 +80,7 @@ static void try_region(Slice record)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     try_entry(slice_of(data, size));
+    try_sheet(slice_of(data, size));
     try_address(slice_of(data, size));
     try_schema(slice_of(data, size));
     try_region(slice_of(data, size));

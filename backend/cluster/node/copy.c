@@ -1,6 +1,7 @@
 #include "cluster/node/copy.h"
 
 #include "base/error.h"
+#include "region/lower.h"
 #include "region/sizes.h"
 #include "store/export.h"
 
@@ -213,8 +214,13 @@ static bool cut_at(Copies *copies, uint32_t table, const char *key, GError **err
     g_autoptr(GPtrArray) fresh = copy_array_new();
     g_ptr_array_add(fresh, left);
     g_ptr_array_add(fresh, right);
-    if (!whole->state.is_partial && !sizes_sum(&(Records){copies->store, NULL, table},
-                                               (KeyRange){whole->start, key}, &left->state.size, NULL))
+    Records records = {copies->store, NULL, table};
+    RegionSize moved;
+    g_autoptr(GError) cause = NULL;
+    if (!records_cut_sheets(&records, key, &moved, &cause) && error_code(cause) != EIO)
+        return error_move(error, &cause);
+    if (cause || (!whole->state.is_partial &&
+                  !sizes_sum(&records, (KeyRange){whole->start, key}, &left->state.size, NULL)))
         left->is_suspect = right->is_suspect = true;
     region_size_subtract(&right->state.size, left->state.size);
     return replace(copies, old, fresh, error);

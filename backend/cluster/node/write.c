@@ -4,6 +4,8 @@
 
 #include "base/random.h"
 
+#include "region/lower.h"
+
 #include <inttypes.h>
 
 static bool has_followed(const Lead *lead, uint64_t incarnation)
@@ -41,7 +43,9 @@ void lead_distrust(Lead *lead, GError **error)
     (*error)->code = EREMOTE;
 }
 
-static bool commit_here(Lead *lead, const Write *write, CopyState *before, CopyState *after, GError **error)
+/* Leaves in `write` the batch as it was committed, which `lowered` owns. */
+static bool commit_here(Lead *lead, Write *write, Lowered *lowered, CopyState *before, CopyState *after,
+                        GError **error)
 {
     g_auto(Grip) grip = {0};
     if (!grip_take(&grip, lead->node->copies, lead->id, error))
@@ -57,6 +61,9 @@ static bool commit_here(Lead *lead, const Write *write, CopyState *before, CopyS
     CopyVersion next = {before->version.sequence + 1, random_bits()};
     after->version = write->version ? *write->version : next;
     after->pledge = write->pledge ? *write->pledge : before->pledge;
+    if (write->batch && !batch_lower(&grip.records, write->batch, lowered, error))
+        return false;
+    write->batch = lowered->batch;
     if (!grip_commit(&grip, write->batch, after, true, error))
         return false;
     if (lead->changed && write->batch)
@@ -104,19 +111,20 @@ static bool replicate(Lead *lead, const Write *write, const CopyState *before, c
     return error_set(error, lead->is_serving ? error_code(unsynced) : EREMOTEIO, "%s", unsynced->message);
 }
 
-static bool write_everywhere(Lead *lead, const Write *write, GError **error)
+static bool write_everywhere(Lead *lead, Write write, GError **error)
 {
+    g_auto(Lowered) lowered = {0};
     CopyState before, after;
     g_autoptr(GError) cause = NULL;
-    if (!commit_here(lead, write, &before, &after, &cause)) {
+    if (!commit_here(lead, &write, &lowered, &before, &after, &cause)) {
         lead_distrust(lead, &cause);
         return error_move(error, &cause);
     }
-    if (region_size_weight(after.size) > lead->split_weight && write->batch) {
+    if (region_size_weight(after.size) > lead->split_weight && write.batch) {
         lead->split_weight = UINT64_MAX;
         node_wake(lead->node, WORK_RESIZE);
     }
-    return replicate(lead, write, &before, &after, error);
+    return replicate(lead, &write, &before, &after, error);
 }
 
 static const char *find_full_backup(const Lead *lead, const Batch *batch)
@@ -134,11 +142,11 @@ static const char *find_full_backup(const Lead *lead, const Batch *batch)
 bool lead_write(Lead *lead, const Write *write, GError **error)
 {
     if (write->batch && !write->batch->use_reserve && find_full_backup(lead, write->batch)) {
-        if (!write_everywhere(lead, &(Write){0}, error))
+        if (!write_everywhere(lead, (Write){0}, error))
             return false;
         const char *full = find_full_backup(lead, write->batch);
         if (full)
             return error_set(error, ENOSPC, "the disk of node %s is full", full);
     }
-    return write_everywhere(lead, write, error);
+    return write_everywhere(lead, *write, error);
 }

@@ -111,10 +111,13 @@ static char *check_xattrs(Pass *pass, const Address *address, Entry *entry, bool
                            : "its extended attributes are gone");
 }
 
+/* Loaded cells own nothing, and there may be too many to list. */
 static void add_owner(Pass *pass, const Entry *entry)
 {
+    if (entry->content && !entry->has_xattrs)
+        return;
     Owner owner = {fingerprint_of(pass->schema->id, entry->home, entry->ino),
-                   S_ISREG(entry->mode) ? entry->size - entry->holes : 0};
+                   S_ISREG(entry->mode) && !entry->content ? entry->size - entry->holes : 0};
     g_array_append_val(pass->owners, owner);
 }
 
