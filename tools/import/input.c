@@ -13,6 +13,11 @@ Input input_of_file(int fd)
     return (Input){.line = 1, .fd = fd};
 }
 
+Input input_of_reader(InputRead read, void *source)
+{
+    return (Input){.line = 1, .read = read, .source = source};
+}
+
 Input input_of_bytes(Slice bytes, uint64_t line)
 {
     return (Input){.ahead = bytes, .line = line, .fd = -1};
@@ -41,7 +46,9 @@ bool input_fill(Input *input, size_t size)
 {
     while (input->ahead.size < size && input->fd >= 0) {
         make_room(input);
-        ssize_t count = read(input->fd, (uint8_t *)input->ahead.data + input->ahead.size, READ_BYTES);
+        uint8_t *room = (uint8_t *)input->ahead.data + input->ahead.size;
+        ssize_t count =
+            input->read ? input->read(input->source, room, READ_BYTES) : read(input->fd, room, READ_BYTES);
         if (count > 0) {
             input->ahead.size += count;
         } else if (count == 0 || errno != EINTR) {

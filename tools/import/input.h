@@ -4,7 +4,12 @@
 
 #include "base/bytes.h"
 
+#include <sys/types.h>
+
 #define INPUT_END (-1)
+
+/* As read(). */
+typedef ssize_t (*InputRead)(void *source, void *buffer, size_t size);
 
 typedef struct {
     Slice ahead;   /* read but not yet skipped; any call below may move it */
@@ -13,10 +18,13 @@ typedef struct {
     int fd;        /* -1 once there is no more to read */
     uint8_t *window;
     size_t capacity;
+    InputRead read; /* if not NULL, it takes the place of `fd`, which is then 0 */
+    void *source;
 } Input;
 
 /* Each borrows its source. */
 Input input_of_file(int fd);
+Input input_of_reader(InputRead read, void *source);
 Input input_of_bytes(Slice bytes, uint64_t line);
 
 void input_clear(Input *input);

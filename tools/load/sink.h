@@ -1,5 +1,5 @@
-/* Stores rows of cells in a family of a mounted table. It takes them in any order and number: they are sorted,
- * outside memory if need be, and go to the daemon in batches. One thread uses a sink at a time. */
+/* Stores rows of cells in a family of a mounted table. It takes them in any order and number: they are
+ * sorted, outside memory if need be, and go to the daemon in batches. One thread uses a sink at a time. */
 #pragma once
 
 #include "base/bytes.h"
@@ -42,6 +42,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sink, sink_free)
 /* If the sink creates the table, it pre-splits it at `keys`, which end with NULL and are copied. */
 void sink_pre_split(Sink *sink, const char *const *keys);
 
+/* Makes a key count as repeated also if it is among the last million that earlier flushes stored, unless it
+ * comes from the very same Origin again. */
+void sink_remember_keys(Sink *sink);
+
 /* Gives the number that stands for the column FAMILY:`name`. Names that differ only in letter case are one
  * column. Errors: EINVAL or ENAMETOOLONG for a name that no column can have; EMLINK for too many. */
 bool sink_qualifier(Sink *sink, const char *name, unsigned *qualifier, GError **error);
@@ -49,10 +53,11 @@ const char *sink_qualifier_name(const Sink *sink, unsigned qualifier); /* borrow
 
 /* Copies a row, whose cells have different qualifiers. Cells that the store has at its key are replaced.
  * Errors: those of base/sorter.h. */
-bool sink_add(Sink *sink, const char *key, const SinkCell *cells, size_t count, Origin origin, GError **error);
+bool sink_add(Sink *sink, const char *key, const SinkCell *cells, size_t count, Origin origin,
+              GError **error);
 
-/* Stores what was added, each row atomically, and returns once it is durable. More may be added afterwards; a
- * key then counts as repeated if it is among the last million or so. After an error, only free the sink. */
+/* Stores what was added, each row atomically, and returns once it is durable. More may be added afterwards.
+ * After an error, only free the sink. */
 bool sink_flush(Sink *sink, GError **error);
 
 uint64_t sink_rows_stored(const Sink *sink);

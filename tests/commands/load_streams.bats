@@ -1,0 +1,104 @@
+#!/usr/bin/env bats
+# regionfs load --follow and --mirror.
+# shellcheck disable=SC2016 # a file name looks like a command
+
+bats_require_minimum_version 1.5.0
+load ../harness/mount
+
+setup_file() { mount_start; }
+teardown_file() { mount_stop; }
+
+setup() {
+    enter_test
+    export HOME=$PWD XDG_STATE_HOME=$PWD/state
+    loader='' server=''
+}
+
+teardown() {
+    local pid
+    for pid in $loader $server; do
+        kill -KILL "$pid" 2>/dev/null || true
+    done
+}
+
+start_loader() {
+    regionfs load "$TABLE/f" --rejects rejects "$@" &>printed 3>&- &
+    loader=$!
+}
+
+# stop_loader STATUS
+stop_loader() {
+    local status=0
+    kill -TERM "$loader"
+    wait "$loader" || status=$?
+    loader=''
+    cat printed
+    ((status == $1))
+}
+
+has_keys() { [[ $(cd "$TABLE/f:k" 2>/dev/null && echo *) == "$*" ]]; }
+
+@test "--follow loads whole lines as they come, across both kinds of rotation" {
+    printf 'k,v\na,1\nb,ha' >log
+    start_loader log --follow --key '{k}'
+    eventually has_keys a
+    printf 'lf\n' >>log
+    eventually has_keys a b
+    [[ $(<"$TABLE/f:v/b") == half ]]
+    mv log log.1
+    printf 'c,3\n' >>log.1
+    printf 'v,k\n4,d\n5,a\n' >log
+    eventually has_keys a b c d
+    printf 'k,v\ne,longer than the file was\nf,unfini' >log
+    eventually has_keys a b c d e
+    stop_loader 1
+    has_keys a b c d e
+    [[ $(tail -1 printed) == '5 records loaded, 1 rejected'* && $(<"$TABLE/f:v/a") == 1 ]]
+    [[ $(jq -r .cause rejects) == 'the key "a" is also that of an earlier record' ]]
+}
+
+@test "--follow streams a pipe, and ends with it" {
+    { echo '{"k": "a"}' && eventually has_keys a && echo '{"k": "b"}'; } | regionfs load "$TABLE/f" --follow --key '{k}'
+    has_keys a b
+}
+
+start_ftp_server() {
+    mkdir -p 'served/the logs/older'
+    port=$(rig_port)
+    /usr/bin/python3 -m pyftpdlib -i 127.0.0.1 -p "$port" -d served -u lab -P secret &>server.log 3>&- &
+    server=$!
+    eventually grep -q 'starting FTP server' server.log
+}
+
+@test "--mirror loads each new file of an FTP directory once, also over a restart" {
+    start_ftp_server
+    local directory='served/the logs' options=(--mirror "ftp://lab:secret@127.0.0.1:$port/the%20logs" --key '{k}' --glob '*.csv*')
+    printf 'k\na\n' >"$directory/one.csv"
+    printf 'k\nb\n' | gzip >"$directory/older/two.csv.gz"
+    printf 'k\nunwanted\n' >"$directory/README"
+    start_loader "${options[@]}" --interval 0.1
+    eventually has_keys a b
+    rm "$TABLE/f:k/b"
+    printf 'k\nc\n' >three && mv three "$directory/three.csv"
+    eventually has_keys a c
+    printf 'd\n' >>"$directory/one.csv"
+    eventually has_keys a c d
+    stop_loader 0
+    printf 'k\ne\n' >"$directory/four.csv"
+    printf 'other\nx\n' >"$directory/bad.csv"
+    run -1 regionfs load "$TABLE/f" "${options[@]}" --once
+    [[ $output == *'bad.csv:1: --key: there is no field'*'1 record loaded' ]]
+    has_keys a c d e
+    run -1 regionfs load "$TABLE/f" --mirror "ftp://lab:secret@127.0.0.1:$port/absent" --key '{k}' --once
+    [[ $output == *"ftp://lab@127.0.0.1:$port/absent: lftp could not"* && $output != *secret* ]]
+}
+
+@test "--mirror reads SFTP, and takes nothing but a URL" {
+    mkdir served
+    printf 'k\na\n' >'served/$(x) "y".csv'
+    printf '#!/bin/sh\nexec /usr/lib/openssh/sftp-server\n' >connect && chmod +x connect
+    echo "set sftp:connect-program $PWD/connect" >.lftprc
+    regionfs load "$TABLE/f" --mirror "sftp://lab:none@127.0.0.1$PWD/served" --key '{k}-{file}' --once --state 'my "state"'
+    has_keys 'a-$(x) "y".csv'
+    run -2 regionfs load "$TABLE/f" --mirror "file://$PWD/served" --key '{k}'
+}
