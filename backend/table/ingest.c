@@ -3,6 +3,7 @@
 #include "region/sheet.h"
 #include "table/acl.h"
 #include "table/internal.h"
+#include "table/trace.h"
 #include "table/xattr.h"
 
 #include <string.h>
@@ -249,6 +250,7 @@ static void add_merge(Work *work, SheetWriter *sheet)
                           .source = {SPACE_SHEET, work->column, sheet->last->str, 0},
                           .bytes = slice_of_bytes(record)},
                false);
+    trace_sheet(work->change, work->column, record);
 }
 
 /* Takes `*stamp`'s inode number and the ones after it. */

@@ -1,5 +1,6 @@
 #include "table/trace.h"
 
+#include "region/sheet.h"
 #include "table/internal.h"
 
 #include <string.h>
@@ -99,3 +100,21 @@ void trace_removal(Change *change, const RowPath *path)
     trace_row(change, path, entry ? entry : &(Entry){.mode = S_IFREG}, EVENT_DELETE);
 }
 
+void trace_sheet(Change *change, uint32_t column_id, GBytes *sheet)
+{
+    g_autoptr(Schema) schema = tables_schema(change->tables, change->table, NULL);
+    const Column *column = traced_column(schema, column_id);
+    g_auto(SheetReader) cells = {0};
+    /* The sheet was made a moment ago, so reading it cannot fail. */
+    for (bool is_read = column && sheet_open(&cells, sheet, NULL); is_read && cells.cell.key;) {
+        g_autofree char *first = g_strdup(cells.cell.key);
+        uint64_t time = unique_time();
+        GByteArray *out = events_start();
+        for (int count = 0; is_read && cells.cell.key && count < EVENTS_PER_TRACE; count++) {
+            events_put(out, &(Event){EVENT_PUT, time, column->id, column->name, cells.cell.key,
+                                     cells.cell.value.size});
+            is_read = sheet_next(&cells, NULL);
+        }
+        put_trace(change, first, time, out);
+    }
+}
