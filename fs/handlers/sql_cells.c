@@ -188,6 +188,8 @@ bool cells_read(Cells *cells, CellColumn column, const Row *row, uint64_t most, 
     *bytes = NULL;
     if (column.score != NO_SCORE)
         return read_score(cells, column.score, row->key, bytes, error);
+    if (row->entry->content)
+        return read_body(cells, column.stored, row, most, bytes, error);
     /* A body is read apart from its entry, so a writer between the two would give a mix of old and new.
      * A file that never rests is given as it comes, as read() would. */
     enum { TRIES = 8 };

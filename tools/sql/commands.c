@@ -1,3 +1,4 @@
+#include "tools/sql/commands.h"
 #include "tools/flow/commands.h"
 
-const Command *const sql_commands[] = {&watch_command, &flow_command, NULL};
+const Command *const sql_commands[] = {&sql_command, &watch_command, &flow_command, NULL};

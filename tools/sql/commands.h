@@ -1,0 +1,5 @@
+#pragma once
+
+#include "tools/command.h"
+
+extern const Command sql_command;
