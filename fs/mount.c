@@ -238,6 +238,8 @@ static bool open_and_serve(Control *control, const MountOptions *options, const 
     if (!(fs.services.tables = tables_open(options->store, &store, error)))
         return false;
     Cluster *cluster = tables_cluster(fs.services.tables);
+    if (cluster)
+        cluster_set_own_node(cluster, options->node ? options->node : g_get_host_name());
     if (cluster && !atlas_settings(cluster_atlas(cluster)).encrypted)
         fs.services.key_file = NULL; /* it only protects the network */
     bool served = check_root(fs.services.tables, options->store, error) &&

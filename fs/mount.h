@@ -9,6 +9,7 @@ typedef struct {
     const char *store, *mount_point; /* absolute paths, or the URL of a cluster */
     const char *key_file;            /* of an encrypted store, or of the cluster */
     unsigned wait_seconds;           /* for a cluster that does not answer; 0 for the default */
+    const char *node;                /* the cluster's node on this machine; NULL for the host's name */
     const char *kernel_options;      /* such as "allow_other,ro" */
     uint64_t cache_bytes;
     bool allow_other, read_only;

@@ -121,6 +121,7 @@ const Command mount_command = {
         "  encrypt=FILE          encrypt a new store, or open an encrypted one, with this key\n"
         "  key_file=FILE         the key of a cluster\n"
         "  cluster_wait=SECONDS  how long a call waits for a cluster before it fails with EIO (60)\n"
+        "  node=NAME             the node on this machine, whose copies serve reads (the host's name)\n"
         "  cache=SIZE            memory for the database's cache (96M)\n"
         "  log=FILE              where the daemon logs\n"
         "  nonempty              mount even if that hides files in MNT\n"

@@ -19,11 +19,12 @@
 
 enum { WAIT_SECONDS_MAX = 86400 };
 
-enum { OPTION_ENCRYPT, OPTION_KEY_FILE, OPTION_WAIT, OPTION_LOG, OPTION_CACHE, OPTION_NONEMPTY };
+enum { OPTION_ENCRYPT, OPTION_KEY_FILE, OPTION_WAIT, OPTION_NODE, OPTION_LOG, OPTION_CACHE, OPTION_NONEMPTY };
 const char *const mount_option_names[] = {
     [OPTION_ENCRYPT] = "encrypt=",
     [OPTION_KEY_FILE] = "key_file=",
     [OPTION_WAIT] = "cluster_wait=",
+    [OPTION_NODE] = "node=",
     [OPTION_LOG] = "log=",
     [OPTION_CACHE] = "cache=",
     [OPTION_NONEMPTY] = "nonempty",
@@ -105,7 +106,7 @@ static bool apply(MountRequest *request, size_t index, const char *name, const c
     bool is_cluster = tables_is_url(mount->store);
     if (index == OPTION_ENCRYPT && is_cluster)
         return error_set(error, EINVAL, "a cluster is mounted with key_file=FILE, and its nodes encrypt");
-    if ((index == OPTION_KEY_FILE || index == OPTION_WAIT) && !is_cluster)
+    if ((index == OPTION_KEY_FILE || index == OPTION_WAIT || index == OPTION_NODE) && !is_cluster)
         return error_set(error, EINVAL, "the mount option %s is for a cluster, not a directory", name);
     switch (index) {
     case OPTION_ENCRYPT:
@@ -114,6 +115,9 @@ static bool apply(MountRequest *request, size_t index, const char *name, const c
         return true;
     case OPTION_WAIT:
         return set_wait(mount, value, error);
+    case OPTION_NODE:
+        mount->node = keep(request, g_strdup(value));
+        return true;
     case OPTION_LOG:
         request->log = absolute(request, value);
         return true;

@@ -30,6 +30,13 @@ Catalog *cluster_catalog(Cluster *cluster);
 Atlas *cluster_atlas(Cluster *cluster);
 Session *cluster_session(Cluster *cluster);
 
+/* Names the node on this machine, which need not exist. Its copies then serve reads while they are current.
+ */
+void cluster_set_own_node(Cluster *cluster, const char *name);
+
+/* How many bytes of bodies the calling thread has read from any other node. */
+uint64_t cluster_bytes_read_remotely(void);
+
 /* The schemas and regions of an open snapshot, borrowed until it is closed. It changes nothing. */
 Catalog *cluster_snapshot_catalog(Cluster *cluster, uint64_t snapshot);
 

@@ -40,5 +40,5 @@ bool image_finish(Image *image, GError **error);
 bool image_check_alike(const ImageShape *shape, const ImageShape *other, GError **error);
 
 /* Creates a .nii.gz file with the geometry of `shape`, in doubles if that is wide and else in floats. */
-bool image_write(const char *path, const ImageShape *shape, const double *values, const char *description,
-                 GError **error);
+bool image_save(const char *path, const ImageShape *shape, const double *values, const char *description,
+                GError **error);

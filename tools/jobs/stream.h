@@ -11,6 +11,13 @@ typedef struct {
     void *data;
 } ByteSource;
 
+typedef struct {
+    int fd;
+    const char *name; /* for messages */
+} NamedFile;
+
+ByteSource source_of_file(NamedFile *file); /* borrows it */
+
 typedef struct Stream Stream;
 
 /* The source's `data` must outlive the stream. */

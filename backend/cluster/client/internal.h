@@ -16,6 +16,7 @@ struct Cluster {
     Network *network;
     Atlas *atlas; /* the network's */
     unsigned wait_seconds;
+    _Atomic(const char *) own_node; /* interned, or NULL */
     Worker *heartbeat;
 
     Mutex lock;          /* guards the next five */

@@ -1,6 +1,13 @@
 /* The region interface's reads. */
 #include "cluster/client/internal.h"
 
+#include "base/limits.h"
+
+/* Below this size, asking the primary for its version costs as much as asking it for the bytes. */
+#define OWN_COPY_BYTES_MIN (16 * KIB)
+
+static _Thread_local uint64_t bytes_read_remotely;
+
 bool region_error(GError **error, GError **cause)
 {
     if (error_code(*cause) == ENOLCK)
@@ -62,6 +69,48 @@ static bool remote_scan(RegionService *service, const RegionRef *ref, const Scan
     return run_read(&call, &scan->from, error);
 }
 
+void cluster_set_own_node(Cluster *cluster, const char *name)
+{
+    cluster->own_node = g_intern_string(name);
+}
+
+uint64_t cluster_bytes_read_remotely(void)
+{
+    return bytes_read_remotely;
+}
+
+static bool has_own_backup(Cluster *cluster, const Wire__Request *read)
+{
+    const char *own = cluster->own_node;
+    if (!own || read->holder || read->snapshot || read->end - read->start < OWN_COPY_BYTES_MIN)
+        return false;
+    g_autoptr(Placement) placement = atlas_region(cluster->atlas, read->region);
+    return placement && node_list_has(&placement->copies, own) && placement->copies.names[0] != own &&
+           network_is_up(cluster->network, own);
+}
+
+/* The primary vouches for the version, so the read is as fresh as one from there. `*is_read` stays false if
+ * the backup cannot answer, whatever the cause. */
+static bool read_own_backup(Call *read, const RegionRef *ref, const Address *address, bool *is_read,
+                            GError **error)
+{
+    g_auto(Call) asking = call_new(read->cluster, WIRE__KIND__VERSION, ref);
+    if (!run_read(&asking, address, error))
+        return false;
+    Wire__Request request = asking.request;
+    request.kind = WIRE__KIND__READ_COPY;
+    request.start = read->request.start;
+    request.end = read->request.end;
+    request.epoch = asking.exchange.reply->number;
+    request.before = asking.exchange.reply->state;
+    g_auto(Exchange) exchange = exchange_new(read->cluster->network, read->cluster->own_node, BRIEF_SECONDS);
+    exchange.room = read->room;
+    exchange.room_size = read->room_size;
+    *is_read = exchange_run(&exchange, &request, NULL, NULL) &&
+               slice_of_bytes(exchange.bulk).size == read->room_size;
+    return true;
+}
+
 static bool remote_read(RegionService *service, const RegionRef *ref, const Address *address, uint64_t offset,
                         void *buffer, size_t size, GError **error)
 {
@@ -72,12 +121,20 @@ static bool remote_read(RegionService *service, const RegionRef *ref, const Addr
         call.request.end = offset + done + part;
         call.room = (uint8_t *)buffer + done;
         call.room_size = part;
+        bool is_read = false;
+        if (has_own_backup(call.cluster, &call.request) &&
+            !read_own_backup(&call, ref, address, &is_read, error))
+            return false;
+        if (is_read)
+            continue;
         if (!run_read(&call, address, error))
             return false;
         Slice bytes = slice_of_bytes(call.exchange.bulk);
         if (bytes.size != part)
             return error_set(error, EIO, "node %s sent %zu bytes for %zu", call.exchange.node, bytes.size,
                              part);
+        if (call.exchange.node != call.cluster->own_node)
+            bytes_read_remotely += part;
     }
     return true;
 }

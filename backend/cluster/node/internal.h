@@ -234,6 +234,7 @@ void inquiry_add_spans(Inquiry *inquiry, const GArray *spans);
 
 typedef bool Handler(Inquiry *inquiry, GError **error);
 Handler serve_get, serve_scan, serve_read, serve_map;                                   /* serve_reads.c */
+Handler serve_version, serve_read_copy;                                                 /* serve_reads.c */
 Handler serve_apply, serve_confirm, serve_hold, serve_release;                          /* serve_writes.c */
 Handler serve_poll, serve_follow, serve_join_begin, serve_join_load, serve_join_finish; /* follow.c */
 Handler serve_columns, serve_walk, serve_verify, serve_digest, serve_distrust;          /* audit.c */

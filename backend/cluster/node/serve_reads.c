@@ -1,5 +1,7 @@
-/* A client's reads: of a region on its primary, or of a snapshot on any node. */
+/* A client's reads: of a region on its primary, or of a snapshot or a current copy on any node. */
 #include "cluster/node/internal.h"
+
+enum { LAG_MICROSECONDS_MAX = 20000, LAG_PAUSE_MICROSECONDS = 200 };
 
 typedef struct {
     Stay stay;
@@ -98,6 +100,58 @@ bool serve_read(Inquiry *inquiry, GError **error)
     if (lead_heal(reading.stay.lead, &reading.address, span, true, error))
         return read_span(&reading, span, buffer, error) && stay_verify(&reading.stay, error);
     return false;
+}
+
+bool serve_version(Inquiry *inquiry, GError **error)
+{
+    g_auto(Reading) reading = {0};
+    if (!stay_enter(&reading.stay, inquiry->node, inquiry->request, error))
+        return false;
+    CopyState state = lead_state(reading.stay.lead);
+    inquiry->reply.state = wire_state(&inquiry->draft, &state);
+    inquiry->reply.number = reading.stay.placement->epoch;
+    return reading_finish(&reading, error);
+}
+
+/* Within one epoch a backup takes only that primary's writes, in order, so a later version has all of an
+ * earlier one. Errors: EAGAIN if the copy is behind, else ESTALE. */
+static Pin *pin_current_copy(const Inquiry *inquiry, GError **error)
+{
+    g_auto(Grip) grip = {0};
+    if (!grip_for_primary(&grip, inquiry, error))
+        return NULL;
+    const Copy *copy = grip.copy;
+    CopyVersion wanted = wire_take_state(inquiry->request->before).version;
+    bool is_sound = node_list_has(&grip.placement->copies, inquiry->node->name) && !copy->state.is_partial &&
+                    !copy->is_suspect;
+    if (is_sound && (version_equal(copy->state.version, wanted) ||
+                     (copy->is_confirmed && copy->state.version.sequence > wanted.sequence)))
+        return pin_new(inquiry->node->store);
+    error_set(error, is_sound && copy->is_confirmed ? EAGAIN : ESTALE, "its copy is out of step");
+    return NULL;
+}
+
+/* The primary commits first, so the write that a backup lacks is most likely on its way. */
+bool serve_read_copy(Inquiry *inquiry, GError **error)
+{
+    const Wire__Request *request = inquiry->request;
+    Span span = {request->start, request->end};
+    g_auto(Reading) reading = {0};
+    if (!wire_take_address(request->address, &reading.address, error) || !wire_check_span(span, error))
+        return false;
+    if (span.end - span.start > READ_BYTES_MAX)
+        return error_set(error, EPROTO, "a read is too large");
+    gint64 deadline = g_get_monotonic_time() + LAG_MICROSECONDS_MAX;
+    while (!(reading.pin = pin_current_copy(inquiry, &reading.failure))) {
+        if (error_code(reading.failure) != EAGAIN || g_get_monotonic_time() > deadline)
+            return error_move(error, &reading.failure);
+        g_clear_error(&reading.failure);
+        g_usleep(LAG_PAUSE_MICROSECONDS);
+    }
+    reading.records = (Records){inquiry->node->store, reading.pin->snapshot, request->table};
+    void *buffer = draft_allocate(&inquiry->draft, span.end - span.start);
+    draft_add_bulk(&inquiry->draft, slice_of(buffer, span.end - span.start));
+    return read_span(&reading, span, buffer, error);
 }
 
 bool serve_map(Inquiry *inquiry, GError **error)

@@ -1,0 +1,261 @@
+#include "tools/jobs/publish.h"
+
+#include "base/key.h"
+#include "tools/jobs/digest.h"
+#include "tools/jobs/tree.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+
+enum { MOVES_VERSION = 1 };
+
+typedef struct {
+    const char *key;
+    const TaskOutput *from;
+    mode_t mode;
+} Output;
+
+typedef struct {
+    const Job *job;
+    char *target; /* its absolute path */
+    bool only_new;
+    GStringChunk *text;
+    GArray *outputs;  /* by key and task */
+    GHashTable *keys; /* all that are taken */
+    /* Pairs of a key in the staging column, or "" for a directory to make, and one in the target. Replacing
+     * comes last, since it cannot be undone. */
+    GByteArray *additions, *replacements;
+    json_int_t files;
+    json_t *conflicts;
+    const TaskOutput *walking;
+} Publication;
+
+static Publication publication_new(const Job *job, bool only_new)
+{
+    return (Publication){.job = job,
+                         .target = key_join(job->client->mount, job->spec.target),
+                         .only_new = only_new,
+                         .text = g_string_chunk_new(MIB),
+                         .outputs = g_array_new(false, false, sizeof(Output)),
+                         .keys = g_hash_table_new(g_str_hash, g_str_equal),
+                         .additions = g_byte_array_new(),
+                         .replacements = g_byte_array_new(),
+                         .conflicts = json_array()};
+}
+
+static void publication_clear(Publication *publication)
+{
+    g_free(publication->target);
+    g_string_chunk_free(publication->text);
+    g_array_unref(publication->outputs);
+    g_hash_table_unref(publication->keys);
+    g_byte_array_unref(publication->additions);
+    g_byte_array_unref(publication->replacements);
+    json_decref(publication->conflicts);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Publication, publication_clear)
+
+static bool note_output(const char *key, const struct stat *status, void *data, G_GNUC_UNUSED GError **error)
+{
+    Publication *publication = data;
+    Output output = {g_string_chunk_insert(publication->text, key), publication->walking, status->st_mode};
+    g_array_append_val(publication->outputs, output);
+    g_hash_table_add(publication->keys, (char *)output.key);
+    return true;
+}
+
+/* A directory comes first, since it must keep its key. */
+static int compare_outputs(const void *a, const void *b)
+{
+    const Output *x = a, *y = b;
+    int order = key_compare(x->key, y->key);
+    order = order ? order : S_ISDIR(y->mode) - S_ISDIR(x->mode);
+    return order ? order : (int)x->from->task - (int)y->from->task;
+}
+
+/* Equal for outputs that are the same. */
+static char *identity_of(const Publication *publication, const Output *output, GError **error)
+{
+    if (S_ISDIR(output->mode))
+        return g_strdup("directory");
+    g_autofree char *staged = key_join(output->from->directory, output->key);
+    g_autofree char *path = job_staging_path(publication->job, staged);
+    if (S_ISLNK(output->mode)) {
+        g_autofree char *text = g_file_read_link(path, error);
+        return text ? g_strconcat("link to ", text, NULL) : NULL;
+    }
+    g_auto(Fd) file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file >= 0)
+        return digest_of(source_of_file(&(NamedFile){file, path}), error);
+    error_set_errno(error, "cannot read %s", path);
+    return NULL;
+}
+
+/* Before the endings, so that programs still know the file's type. */
+static const char *other_key(Publication *publication, const Output *output)
+{
+    const char *name = key_name(output->key);
+    size_t stem = name - output->key + 1 + strcspn(name + 1, ".");
+    g_autoptr(GString) key = g_string_new(output->key);
+    g_autofree char *mark = g_strdup_printf(".task-%u", output->from->task);
+    while (g_hash_table_contains(publication->keys, key->str))
+        g_string_insert(key, stem, mark);
+    char *kept = g_string_chunk_insert(publication->text, key->str);
+    g_hash_table_add(publication->keys, kept);
+    return kept;
+}
+
+static bool check_place(const char *path, bool is_directory, bool *exists, GError **error)
+{
+    struct stat status;
+    *exists = lstat(path, &status) == 0;
+    if (!*exists && errno != ENOENT)
+        return error_set_errno(error, "cannot create %s", path);
+    if (*exists && is_directory != S_ISDIR(status.st_mode))
+        return error_set(error, EEXIST, "the tasks made %s a %s, but the target has %s there; move that away",
+                         path, is_directory ? "directory" : "file", is_directory ? "a file" : "a directory");
+    g_autofree char *parent = g_path_get_dirname(path);
+    return (*exists && is_directory) || access(parent, W_OK | X_OK) == 0 || errno == ENOENT ||
+           error_set_errno(error, "cannot create %s", path);
+}
+
+static bool plan_move(Publication *publication, const Output *output, const char *key, GError **error)
+{
+    g_autofree char *path = key_join(publication->target, key);
+    bool is_directory = S_ISDIR(output->mode), exists;
+    if (!check_place(path, is_directory, &exists, error))
+        return false;
+    if (exists && (is_directory || publication->only_new))
+        return true;
+    g_autofree char *staged = key_join(output->from->directory, output->key);
+    GByteArray *moves = exists ? publication->replacements : publication->additions;
+    put_string(moves, is_directory ? "" : staged);
+    put_string(moves, key);
+    publication->files += !is_directory;
+    return true;
+}
+
+/* `same` are all the outputs of one key. */
+static bool plan_key(Publication *publication, const Output *same, size_t count, GError **error)
+{
+    g_autoptr(GHashTable) identities = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GPtrArray) others = g_ptr_array_new();
+    for (size_t i = 0; count > 1 && i < count; i++) {
+        char *identity = identity_of(publication, &same[i], error);
+        if (!identity)
+            return false;
+        if (g_hash_table_add(identities, identity) && i)
+            g_ptr_array_add(others, (Output *)&same[i]);
+    }
+    if (others->len && publication->only_new && !S_ISDIR(same->mode))
+        return true;
+    if (!plan_move(publication, same, same->key, error))
+        return false;
+    if (!others->len || publication->only_new)
+        return true;
+    json_t *kept = json_pack("[o]", json_text(same->key));
+    json_array_append_new(publication->conflicts,
+                          json_pack("{s:o,s:o}", "key", json_text(same->key), "kept", kept));
+    for (size_t i = 0; i < others->len; i++) {
+        const char *key = other_key(publication, others->pdata[i]);
+        json_array_append_new(kept, json_text(key));
+        if (!plan_move(publication, others->pdata[i], key, error))
+            return false;
+    }
+    return true;
+}
+
+static bool plan_moves(Publication *publication, const GArray *outputs, GError **error)
+{
+    for (size_t i = 0; i < outputs->len; i++) {
+        publication->walking = &g_array_index(outputs, TaskOutput, i);
+        g_autofree char *root = job_staging_path(publication->job, publication->walking->directory);
+        if (!tree_walk(root, note_output, publication, error))
+            return false;
+    }
+    g_array_sort(publication->outputs, compare_outputs);
+    const Output *all = (const Output *)publication->outputs->data;
+    for (size_t first = 0, end = 0; first < publication->outputs->len; first = end) {
+        while (end < publication->outputs->len && g_str_equal(all[end].key, all[first].key))
+            end++;
+        if (!plan_key(publication, all + first, end - first, error))
+            return false;
+    }
+    return true;
+}
+
+static bool make_move(const Publication *publication, const char *staged, const char *key, GError **error)
+{
+    g_autofree char *from = job_staging_path(publication->job, staged),
+                    *to = key_join(publication->target, key);
+    bool moved = !*staged                ? mkdir(to, ACCESSPERMS) == 0 || errno == EEXIST
+                 : publication->only_new ? link(from, to) == 0 || errno == EEXIST
+                                         : rename(from, to) == 0;
+    if (moved)
+        return true;
+    int code = errno;
+    struct stat status;
+    bool was_moved = code == ENOENT && *staged && lstat(from, &status) != 0 && lstat(to, &status) == 0;
+    return was_moved || error_set(error, code, "cannot create %s: %s", to, g_strerror(code));
+}
+
+static bool make_moves(const Publication *publication, Reader *moves, GError **error)
+{
+    while (moves->rest.size) {
+        g_autofree char *staged = take_string(moves);
+        g_autofree char *key = take_string(moves);
+        if (moves->failed)
+            return reader_finish(moves, "list of moves", error);
+        if (!make_move(publication, staged, key, error))
+            return false;
+    }
+    return job_sync(publication->job, error);
+}
+
+static json_t *summary_of(const Publication *publication)
+{
+    return json_pack("{s:I,s:O}", "files", publication->files, "conflicts", publication->conflicts);
+}
+
+static bool write_down(Publication *publication, const char *summary_path, const char *moves_path,
+                       GError **error)
+{
+    g_autoptr(json_t) summary = summary_of(publication);
+    g_autoptr(GByteArray) moves = g_byte_array_new();
+    put_u8(moves, MOVES_VERSION);
+    put_raw(moves, slice_of_array(publication->additions));
+    put_raw(moves, slice_of_array(publication->replacements));
+    return job_put_json(summary_path, summary, 0, error) &&
+           job_put(moves_path, slice_of_array(moves), PUT_DURABLY, error) &&
+           job_sync(publication->job, error);
+}
+
+json_t *publish_all(const Job *job, const GArray *outputs, GError **error)
+{
+    g_auto(Publication) publication = publication_new(job, false);
+    g_autofree char *summary_path = job_path(job, "published"), *moves_path = job_path(job, "moves");
+    if (access(moves_path, F_OK) != 0 && errno == ENOENT &&
+        !(plan_moves(&publication, outputs, error) &&
+          write_down(&publication, summary_path, moves_path, error)))
+        return NULL;
+    g_autofree char *bytes = NULL;
+    size_t size;
+    if (!g_file_get_contents(moves_path, &bytes, &size, error))
+        return NULL;
+    Reader moves = reader_of(slice_of(bytes, size));
+    json_t *summary = NULL;
+    if (take_version(&moves, MOVES_VERSION, "list of moves", error) &&
+        make_moves(&publication, &moves, error) && job_drop_staging(job, error) &&
+        job_get_json(summary_path, &summary, error) && !summary)
+        error_set(error, ENOENT, "%s is missing", summary_path);
+    return summary;
+}
+
+json_t *publish_new(const Job *job, const GArray *outputs, GError **error)
+{
+    g_auto(Publication) publication = publication_new(job, true);
+    if (!plan_moves(&publication, outputs, error))
+        return NULL;
+    Reader moves = reader_of(slice_of_array(publication.additions));
+    return make_moves(&publication, &moves, error) ? summary_of(&publication) : NULL;
+}
