@@ -8,7 +8,7 @@
 #define PAGE_BYTES (2 * MIB)        /* a page ends with the row that takes it past this */
 #define INLINE_BYTES_MAX (16 * MIB) /* a row's further cells count as large */
 #define SMALL_CELL_BYTES_MAX (64 * KIB)
-enum { PAGE_CELLS_MAX = 65536, FIRST_SCAN_ROWS = 16, PULSE_MICROSECONDS = 500000 };
+enum { PAGE_CELLS_MAX = 65536, FIRST_SCAN_ROWS = 16, SCAN_ROWS_MAX = 512, PULSE_MICROSECONDS = 500000 };
 
 /* The scan of one stored column. */
 typedef struct {
@@ -90,7 +90,7 @@ static bool choose_columns(Page *page, GError **error)
 /* Scans grow, so that a sparse column is not read far past the page's end. */
 static bool lane_scan(const Page *page, Lane *lane, const char *start, GError **error)
 {
-    lane->asked = MAX(FIRST_SCAN_ROWS, MIN(lane->asked * 4, page->rows_left + 1));
+    lane->asked = CLAMP(MIN(lane->asked * 4, page->rows_left + 1), FIRST_SCAN_ROWS, SCAN_ROWS_MAX);
     lane->position = 0;
     lane_clear(lane);
     lane->rows =

@@ -38,14 +38,14 @@ static GBytes *fetch(const Fetcher *fetcher, const char *call, json_t *request, 
 
 GBytes *fetcher_get_page(Fetcher *fetcher, KeyRange range, char **next, GError **error)
 {
-    fetcher->rows = CLAMP(fetcher->rows * 4, FIRST_PAGE_ROWS, PAGE_ROWS_MAX);
+    unsigned rows = MAX(fetcher->rows, FIRST_PAGE_ROWS);
+    fetcher->rows = MIN(rows * 4, PAGE_ROWS_MAX);
     json_t *columns = json_array();
     for (const char *const *name = fetcher->columns; *name; name++)
         json_array_append_new(columns, json_exact(*name));
-    g_autoptr(json_t) request =
-        json_pack("{s:o, s:o, s:o, s:i, s:b, s:b}", "columns", columns, "start", json_exact(range.start),
-                  "stop", json_exact(range.stop), "rows", fetcher->rows, "all_rows", fetcher->all_rows,
-                  "ancestors", fetcher->ancestors);
+    g_autoptr(json_t) request = json_pack(
+        "{s:o, s:o, s:o, s:i, s:b, s:b}", "columns", columns, "start", json_exact(range.start), "stop",
+        json_exact(range.stop), "rows", rows, "all_rows", fetcher->all_rows, "ancestors", fetcher->ancestors);
     if (fetcher->deadline)
         json_object_set_new(request, "microseconds",
                             json_integer(fetcher->deadline - g_get_monotonic_time()));

@@ -11,7 +11,7 @@ typedef struct {
     const char *const *columns; /* ends with NULL */
     bool all_rows, ancestors;   /* as in fs/handlers/sql.h */
     gint64 deadline;            /* on g_get_monotonic_time()'s clock, or 0 */
-    unsigned rows;              /* asked for last; pages grow, so that a few rows come quickly */
+    unsigned rows;              /* to ask for next; pages grow from 0, so that a few rows come quickly */
 } Fetcher;
 
 typedef struct {

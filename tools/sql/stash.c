@@ -13,9 +13,13 @@ Stash *stash_new(GError **error)
     if (sqlite3_open_v2("", &stash->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL) ||
         sqlite3_exec(stash->db,
                      "PRAGMA journal_mode = OFF; PRAGMA cache_size = -32768; BEGIN;"
-                     "CREATE TABLE stash(row BLOB, probe NUMERIC)",
+                     "CREATE TABLE stash(row BLOB, probe NUMERIC);"
+                     "CREATE INDEX probes ON stash(probe) WHERE probe NOT NULL",
                      NULL, NULL, NULL) ||
-        sqlite3_prepare_v2(stash->db, "INSERT INTO stash VALUES (?, ?)", -1, &stash->add, NULL)) {
+        sqlite3_prepare_v2(stash->db, "INSERT INTO stash VALUES (?, ?)", -1, &stash->add, NULL) ||
+        sqlite3_prepare_v2(stash->db, "SELECT row FROM stash ORDER BY rowid", -1, &stash->all, NULL) ||
+        sqlite3_prepare_v2(stash->db, "SELECT row FROM stash WHERE probe = ? ORDER BY rowid", -1,
+                           &stash->matching, NULL)) {
         engine_fail(stash->db, error);
         return NULL;
     }
@@ -33,22 +37,12 @@ void stash_free(Stash *stash)
 
 bool stash_add(Stash *stash, Slice row, Slice probe, bool is_key, GError **error)
 {
+    sqlite3_reset(stash->reading);
     bool has_failed =
         sqlite3_bind_blob64(stash->add, 1, row.data, row.size, SQLITE_STATIC) ||
         (is_key ? sqlite3_bind_text(stash->add, 2, (const char *)probe.data, (int)probe.size, SQLITE_STATIC)
                 : engine_bind_cell(stash->add, 2, probe)) ||
         sqlite3_step(stash->add) != SQLITE_DONE || sqlite3_reset(stash->add);
-    return !has_failed || engine_fail(stash->db, error);
-}
-
-bool stash_seal(Stash *stash, GError **error)
-{
-    bool has_failed =
-        sqlite3_exec(stash->db, "CREATE INDEX probes ON stash(probe) WHERE probe NOT NULL", NULL, NULL,
-                     NULL) ||
-        sqlite3_prepare_v2(stash->db, "SELECT row FROM stash ORDER BY rowid", -1, &stash->all, NULL) ||
-        sqlite3_prepare_v2(stash->db, "SELECT row FROM stash WHERE probe = ? ORDER BY rowid", -1,
-                           &stash->matching, NULL);
     return !has_failed || engine_fail(stash->db, error);
 }
 

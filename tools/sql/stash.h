@@ -10,11 +10,8 @@ Stash *stash_new(GError **error);
 void stash_free(Stash *stash);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Stash, stash_free)
 
-/* `probe` is the key if `is_key`, and else a cell. */
+/* `probe` is the key if `is_key`, and else a cell. It ends any reading. */
 bool stash_add(Stash *stash, Slice row, Slice probe, bool is_key, GError **error);
-
-/* Ends the adding. */
-bool stash_seal(Stash *stash, GError **error);
 
 /* Starts on the rows whose probe equals `value`, or on all if that is NULL, in the order of adding. */
 bool stash_find(Stash *stash, sqlite3_value *value, GError **error);

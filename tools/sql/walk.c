@@ -1,9 +1,28 @@
 #include "tools/sql/walk.h"
 
 #include "base/error.h"
+#include "fs/handlers/sql.h"
 #include "tools/sql/stash.h"
 
 #include <string.h>
+
+/* Each look-up of a key pays for copying a few rows. So a join soon stops asking for a small table, or for a
+ * large one that it goes through in order, and is little slower where the copy is of no use. */
+enum { ROWS_PER_LOOK_UP = 8, ROWS_PER_COPY = 512 };
+
+/* The rows of a range, as far as they have been fetched. */
+typedef struct {
+    Bounds rest;
+    bool is_complete;
+    Stash *stash; /* NULL until it has any */
+} Copy;
+
+static void copy_clear(Copy *copy)
+{
+    bounds_clear(&copy->rest);
+    g_clear_pointer(&copy->stash, stash_free);
+    copy->is_complete = false;
+}
 
 struct Walk {
     Plan plan;
@@ -22,8 +41,12 @@ struct Walk {
 
     Bounds long_bounds; /* the last that took more than a page */
     bool has_long_bounds;
-    Stash *stash; /* NULL, or all of `long_bounds` */
-    bool is_in_stash;
+    Copy long_copy;
+
+    Copy ahead;      /* of the whole table, for look-ups of keys */
+    unsigned credit; /* rows that they have paid for */
+
+    Stash *reading; /* one of those two, or NULL if rows come from the page */
 
     Slice row; /* empty at the end */
     const char *key;
@@ -44,7 +67,8 @@ void walk_free(Walk *walk)
     g_bytes_unref(walk->page);
     g_free(walk->next);
     bounds_clear(&walk->long_bounds);
-    g_clear_pointer(&walk->stash, stash_free);
+    copy_clear(&walk->long_copy);
+    copy_clear(&walk->ahead);
     g_free(walk->cells);
     g_free(walk);
 }
@@ -80,8 +104,8 @@ static bool fetch_page(Walk *walk, const char *start, GError **error)
 
 static bool take_row(Walk *walk, GError **error)
 {
-    if (walk->is_in_stash)
-        return stash_next(walk->stash, &walk->row, error);
+    if (walk->reading)
+        return stash_next(walk->reading, &walk->row, error);
     if (!walk->unread.rest.size && walk->next && !fetch_page(walk, walk->next, error))
         return false;
     walk->row = walk->unread.rest.size ? take_sized(&walk->unread) : (Slice){0};
@@ -129,33 +153,62 @@ bool walk_give(Walk *walk, int column, sqlite3_context *context, GError **error)
 
 static bool start_fetching(Walk *walk, const Bounds *bounds, GError **error)
 {
-    walk->is_in_stash = false;
+    walk->reading = NULL;
     if (walk->is_whole && bounds_equal(bounds, &walk->bounds)) {
         walk->unread = reader_of(slice_of_bytes(walk->page));
-        return true;
+        return walk_next(walk, error);
     }
     bounds_copy(&walk->bounds, bounds);
     walk->fetcher.rows = 0;
     bool is_fetched = fetch_page(walk, bounds_range(bounds).start, error);
     walk->is_whole = is_fetched && !walk->next;
-    return is_fetched;
+    return is_fetched && walk_next(walk, error);
 }
 
-static bool fill_stash(Walk *walk, GError **error)
+static bool copy_row(Walk *walk, Stash *stash, Slice row, GError **error)
 {
-    g_autoptr(Stash) stash = stash_new(error);
-    if (!stash || !start_fetching(walk, &walk->long_bounds, error))
+    int column = walk->plan.probe_column;
+    g_autoptr(GBytes) large = NULL;
+    Slice probe = {0};
+    return (walk->key = fetcher_decode_row(&walk->fetcher, row, walk->cells, error)) &&
+           (column == NO_PROBE || read_column(walk, column, &probe, &large, error)) &&
+           stash_add(stash, row, probe, column == KEY_COLUMN, error);
+}
+
+static bool copy_page(Walk *walk, Copy *copy, unsigned rows, GError **error)
+{
+    if (!copy->stash && !(copy->stash = stash_new(error)))
         return false;
-    for (int column = walk->plan.probe_column; walk_next(walk, error);) {
-        g_autoptr(GBytes) large = NULL;
-        Slice probe = {0};
-        if (walk_has_ended(walk))
-            return stash_seal(stash, error) && (walk->stash = g_steal_pointer(&stash));
-        if ((column != NO_PROBE && !read_column(walk, column, &probe, &large, error)) ||
-            !stash_add(stash, walk->row, probe, column == KEY_COLUMN, error))
-            break;
+    char *next = NULL;
+    walk->fetcher.rows = rows;
+    g_autoptr(GBytes) page = fetcher_get_page(&walk->fetcher, bounds_range(&copy->rest), &next, error);
+    g_free(copy->rest.start);
+    copy->rest.start = next;
+    copy->is_complete = !next;
+    for (Reader in = reader_of(slice_of_bytes(page)); in.rest.size;)
+        if (!copy_row(walk, copy->stash, take_sized(&in), error))
+            return false;
+    return page != NULL;
+}
+
+static bool start_in_copy(Walk *walk, const Copy *copy, sqlite3_value *probe, GError **error)
+{
+    walk->reading = copy->stash;
+    return stash_find(copy->stash, probe, error) && walk_next(walk, error);
+}
+
+static bool look_up(Walk *walk, const Bounds *bounds, sqlite3_value *key, GError **error)
+{
+    Copy *ahead = &walk->ahead;
+    if (ahead->is_complete ||
+        (ahead->stash && key_compare((const char *)sqlite3_value_text(key), ahead->rest.start) < 0))
+        return start_in_copy(walk, ahead, key, error);
+    if ((walk->credit += ROWS_PER_LOOK_UP) >= ROWS_PER_COPY) {
+        walk->credit = 0;
+        if (!copy_page(walk, ahead, ROWS_PER_COPY, error))
+            return false;
     }
-    return false;
+    return start_fetching(walk, bounds, error);
 }
 
 bool walk_start(Walk *walk, sqlite3_value **arguments, GError **error)
@@ -163,20 +216,26 @@ bool walk_start(Walk *walk, sqlite3_value **arguments, GError **error)
     if (!walk->columns)
         choose_columns(walk);
     g_auto(Bounds) bounds = plan_bounds(&walk->plan, arguments);
+    sqlite3_value *probe = walk->plan.probe_column == NO_PROBE ? NULL : arguments[walk->plan.probe_argument];
+    if (probe && sqlite3_value_type(probe) == SQLITE_NULL) {
+        walk->row = (Slice){0};
+        return true;
+    }
+    if (walk->plan.probe_column == KEY_COLUMN && sqlite3_value_type(probe) == SQLITE_TEXT)
+        return look_up(walk, &bounds, probe, error);
     if (walk->has_long_bounds && bounds_equal(&bounds, &walk->long_bounds)) {
-        if (!walk->stash && !fill_stash(walk, error))
-            return false;
-        walk->is_in_stash = true;
-        bool has_probe = walk->plan.probe_column != NO_PROBE;
-        return stash_find(walk->stash, has_probe ? arguments[walk->plan.probe_argument] : NULL, error) &&
-               walk_next(walk, error);
+        while (!walk->long_copy.is_complete)
+            if (!copy_page(walk, &walk->long_copy, PAGE_ROWS_MAX, error))
+                return false;
+        return start_in_copy(walk, &walk->long_copy, probe, error);
     }
     if (!start_fetching(walk, &bounds, error))
         return false;
     if (!walk->is_whole) {
-        bounds_copy(&walk->long_bounds, &bounds);
         walk->has_long_bounds = true;
-        g_clear_pointer(&walk->stash, stash_free);
+        bounds_copy(&walk->long_bounds, &bounds);
+        copy_clear(&walk->long_copy);
+        bounds_copy(&walk->long_copy.rest, &bounds);
     }
-    return walk_next(walk, error);
+    return true;
 }
