@@ -26,20 +26,20 @@ start_cluster() {
 
 # shellcheck disable=SC2120 # most files give no option
 mount_start() {
-    local options=${1-}
+    local chosen=${1-}
     # Not below bats's directory, which other users cannot enter.
     MOUNT_DIRECTORY=$(realpath "$(mktemp -d)")
     chmod 755 "$MOUNT_DIRECTORY"
     export MOUNT_DIRECTORY MNT=$MOUNT_DIRECTORY/mnt STORE=$MOUNT_DIRECTORY/store
     if [[ ${CLUSTER-} ]]; then
         start_cluster || return
-        STORE=$CLUSTER options=key_file=$KEY_FILE,$options
+        STORE=$CLUSTER chosen=key_file=$KEY_FILE,$chosen
     else
         declare -gA rig_pids=() rig_commands=() rig_ready=() rig_log_start=()
         rig_directory=$MOUNT_DIRECTORY
     fi
     rig_start mnt mounted timeout --foreground --kill-after 20 "$MOUNT_SECONDS" \
-        regionfs mount -f "$STORE" "$MNT" ${options:+-o "$options"}
+        regionfs mount -f "$STORE" "$MNT" ${chosen:+-o "$chosen"}
 }
 
 mount_stop() {
@@ -85,4 +85,9 @@ eventually() {
         ((SECONDS < deadline)) || return
         sleep 0.05
     done
+}
+
+# same ACTUAL LINE...       compares text with these lines, and shows how it differs
+same() {
+    diff <(printf '%s\n' "${@:2}") <(printf '%s\n' "$1")
 }
