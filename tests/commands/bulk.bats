@@ -15,6 +15,10 @@ teardown_file() {
     mount_stop
 }
 
+teardown() {
+    fusermount3 -uzq "$BATS_TEST_TMPDIR/own" || true
+}
+
 setup() {
     enter_test
     umask 022
@@ -70,7 +74,7 @@ store_kib() {
 
 @test "ds000117 goes in by manifest, comes out identical, and is picked from by age" {
     needs_shared bids/ds000117.tar.gz
-    tar xzf "$SHARED"
+    tar xzf "$SHARED" --no-same-permissions
     manifest_of ds000117 >files.tsv
     same "$(counts '[.uploaded, .failed]' upload "$TABLE" --manifest files.tsv)" '[2448,0]'
     regionfs retrieve "$TABLE/image" --to out
@@ -170,6 +174,8 @@ store_kib() {
     [[ $output == *files.csv:3:*files.csv:2:*files.csv:4:* && ! -e $TABLE/image/new && ! -e folder/x ]]
     run -1 regionfs upload "$TABLE" --manifest <(printf 'path,key,family,qualifer\na,k,image,q\n')
     [[ $output == *':1: unknown column "qualifer"; did you mean "qualifier"?'* ]]
+    run -1 regionfs upload "$TABLE" --manifest <(printf 'a,k,Image,raw\n')
+    [[ $output == *':1: "Image:raw" and "image" differ only in spelling'* ]]
 }
 
 @test "a manifest reads the same however it was saved" {
@@ -306,6 +312,7 @@ store_kib() {
     run -2 regionfs delete "$TABLE/image"
     run -1 regionfs delete "$TABLE/image" --where 'meta:agee > 1'
     run -1 regionfs delete "$TABLE/image" --all --skip <(echo sub-1)
+    run -1 regionfs delete "$TABLE/image" --all --skip /dev/null
     same "$(regionfs delete "$TABLE/image" --where 'meta:age > 99')" 'deleted 0 rows'
     same "$(regionfs delete "$TABLE/image" --prefix ds/sub-2 --all-columns --dry-run)" \
         image/ds/sub-2/anat/T1w.nii meta:age/ds/sub-2 'would delete 2 rows'
@@ -425,4 +432,25 @@ store_kib() {
     (($(wc -l <commands) > 25))
     run -0 timeout 100 bash -e -o pipefail commands </dev/null
     [[ $output == *$'\n34\n'* && ! -e mnt/t ]]
+}
+
+@test "a move that a crash cuts short is finished in every column, and a time to live outlasts the mount" {
+    embedded_only
+    limited() { timeout 60 "$@"; }
+    limited regionfs mount store own
+    seq -f 'old/%g' 9 >cuts
+    limited regionfs table create own/t --column={a,b,c} --pre-split cuts --ttl a=1d
+    limited mkdir own/t/{a,b,c}/old && limited touch own/t/{a,b,c}/old/{1..9}
+    limited regionfs unmount own
+    # Its thread writes each of some fifty batches to the journal, and is killed in the midst of the second column.
+    limited strace -f -o /dev/null -e trace=pwritev -e inject=pwritev:signal=KILL:when=20 \
+        regionfs mount -f store own &>/dev/null 3>&- &
+    eventually test -e own/t
+    run -1 limited regionfs move own/t old new
+    wait $! || limited regionfs unmount own
+    limited regionfs mount store own
+    same "$(cd own/t && limited find . -type f | sort)" ./{a,b,c}/new/{1..9}
+    same "$(counts '.columns[0].ttl' table show own/t)" 86400
+    limited regionfs unmount own
+    limited regionfs check store
 }

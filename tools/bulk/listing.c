@@ -90,7 +90,7 @@ static bool is_header(const Listing *listing, const CsvRow *row, const Layout *l
 static bool is_blank_or_comment(const Listing *listing, const CsvRow *row)
 {
     const char *first = row->cells->len ? row->cells->pdata[0] : "";
-    return !row->filled ||
+    return !row->filled || (row->filled == 1 && g_str_has_prefix(first, "```")) ||
            (*first == '#' && (first[1] == ' ' || !first[1] || row->filled < MAX(listing->required, 2)));
 }
 

@@ -21,8 +21,9 @@ static bool means_none(const char *cell)
     return g_strv_contains((const char *const[]){"", "-", "n/a", "#n/a", "na", "null", NULL}, lower);
 }
 
-static const char *add_column(Manifest *manifest, const char *family, const char *qualifier, GError **error)
+static const char *add_column(Manifest *manifest, const char *const *cells, uint64_t line, GError **error)
 {
+    const char *family = cells[0], *qualifier = cells[1];
     bool is_plain = means_none(qualifier);
     if (!is_plain && strchr(family, ':')) {
         error_set(error, EINVAL, "the family \"%s\" has a colon, and there is a qualifier too", family);
@@ -31,8 +32,16 @@ static const char *add_column(Manifest *manifest, const char *family, const char
     g_autofree char *name = is_plain ? g_strdup(family) : g_strconcat(family, ":", qualifier, NULL);
     if (!column_name_validate(name, error))
         return NULL;
+    for (const char *each = name; *each; each++) {
+        if (g_ascii_iscntrl(*each)) {
+            error_set(error, EINVAL, "the column \"%s\" has a tab, a line break or another control character",
+                      name);
+            return NULL;
+        }
+    }
     char *column = g_string_chunk_insert_const(manifest->strings, name);
-    g_tree_insert(manifest->columns, column, column);
+    if (!g_tree_lookup(manifest->columns, column))
+        g_tree_insert(manifest->columns, column, g_strdup_printf("%s:%" PRIu64, manifest->reading, line));
     return column;
 }
 
@@ -42,7 +51,7 @@ static bool add_row(void *data, const char *const *cells, uint64_t line, GError 
     g_autofree char *key = key_tidy(cells[1]);
     if (!*key || g_str_has_suffix(key, UNFINISHED_UPLOAD))
         return error_set(error, EINVAL, "\"%s\" cannot be a key", cells[1]);
-    const char *column = key_validate(key, error) ? add_column(manifest, cells[2], cells[3], error) : NULL;
+    const char *column = key_validate(key, error) ? add_column(manifest, cells + 2, line, error) : NULL;
     if (!column)
         return false;
     ManifestRow row = {.path = g_string_chunk_insert(manifest->strings, cells[0]),
@@ -129,6 +138,11 @@ static void check_keys(Manifest *manifest)
     }
 }
 
+static int by_name(const void *a, const void *b, G_GNUC_UNUSED void *data)
+{
+    return strcmp(a, b);
+}
+
 Manifest *manifest_read(const char *path, const char *from, GError **error)
 {
     g_autoptr(Manifest) manifest = g_new(Manifest, 1);
@@ -136,7 +150,8 @@ Manifest *manifest_read(const char *path, const char *from, GError **error)
         .listing = {path, {PATH_NAMES, KEY_NAMES, FAMILY_NAMES, QUALIFIER_NAMES}, .required = 3},
         .base = -1,
         .rows = g_array_new(false, false, sizeof(ManifestRow)),
-        .columns = g_tree_new((GCompareFunc)strcmp),
+        .columns = g_tree_new_full(by_name, NULL, NULL, g_free),
+        .reading = path,
         .strings = g_string_chunk_new(64 * KIB),
     };
     if (!listing_read(&manifest->listing, add_row, manifest, error) || !open_base(manifest, from, error))
@@ -147,16 +162,58 @@ Manifest *manifest_read(const char *path, const char *from, GError **error)
     return g_steal_pointer(&manifest);
 }
 
-static bool add_scheme_row(void *manifest, const char *const *cells, G_GNUC_UNUSED uint64_t line,
-                           GError **error)
+static bool add_scheme_row(void *manifest, const char *const *cells, uint64_t line, GError **error)
 {
-    return add_column(manifest, cells[0], cells[1], error) != NULL;
+    return add_column(manifest, cells, line, error) != NULL;
 }
 
 bool manifest_add_scheme(Manifest *manifest, const char *path, GError **error)
 {
     Listing scheme = {path, {FAMILY_NAMES, QUALIFIER_NAMES}, .required = 1};
+    manifest->reading = path;
     return listing_read(&scheme, add_scheme_row, manifest, error) && listing_check(&scheme, error);
+}
+
+/* Alike for "image", "IMAGE" and "image.". */
+static char *loosely(const char *name)
+{
+    g_autofree char *valid = g_utf8_make_valid(name, -1);
+    g_autofree char *normal = g_utf8_normalize(valid, -1, G_NORMALIZE_NFKC);
+    return g_utf8_casefold(normal, (gssize)strlen(normal) - g_str_has_suffix(normal, "."));
+}
+
+/* Returns another spelling that came before, or NULL. `spellings` leads from loose names to the first of
+ * each. */
+static const char *note_spelling(GHashTable *spellings, const char *column)
+{
+    g_autofree char *family = g_strndup(column, strcspn(column, ":"));
+    for (const char *const *name = (const char *const[]){family, column, NULL}; *name; name++) {
+        g_autofree char *loose = loosely(*name);
+        const char *first = g_hash_table_lookup(spellings, loose);
+        if (!first)
+            g_hash_table_insert(spellings, g_steal_pointer(&loose), g_strdup(*name));
+        else if (strcmp(first, *name) != 0)
+            return first;
+    }
+    return NULL;
+}
+
+bool manifest_check_spelling(const Manifest *manifest, const char *table, GError **error)
+{
+    g_autoptr(GHashTable) spellings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    g_autoptr(GDir) directory = g_dir_open(table, 0, NULL); /* the table may be new */
+    for (const char *name; directory && (name = g_dir_read_name(directory));)
+        note_spelling(spellings, name);
+    for (GTreeNode *each = g_tree_node_first(manifest->columns); each; each = g_tree_node_next(each)) {
+        const char *name = g_tree_node_key(each), *place = g_tree_node_value(each);
+        g_autofree char *path = g_build_filename(table, name, NULL);
+        const char *other = g_file_test(path, G_FILE_TEST_EXISTS) ? NULL : note_spelling(spellings, name);
+        if (other)
+            return error_set(error, EINVAL,
+                             "%s: \"%s\" and \"%s\" differ only in spelling; use one, or mkdir both first",
+                             place, name, other);
+    }
+    return true;
 }
 
 static int by_key(const void *a, const void *b)

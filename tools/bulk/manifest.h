@@ -16,8 +16,9 @@ typedef struct {
 typedef struct {
     Listing listing;
     int base;
-    GArray *rows;   /* of ManifestRow, by column and then key */
-    GTree *columns; /* the set of their names */
+    GArray *rows;        /* of ManifestRow, by column and then key */
+    GTree *columns;      /* from each name to the "FILE:LINE" where it first came */
+    const char *reading; /* the file being read */
     GStringChunk *strings;
 } Manifest;
 
@@ -29,6 +30,9 @@ Manifest *manifest_read(const char *path, const char *from, GError **error);
 
 /* Adds the columns that a scheme file lists. Errors: also EINVAL after printing its bad rows. */
 bool manifest_add_scheme(Manifest *manifest, const char *path, GError **error);
+
+/* Checks that no new column is a slip of the pen for another, here or in the directory `table`. */
+bool manifest_check_spelling(const Manifest *manifest, const char *table, GError **error);
 
 /* The keys at which `rule` would cut a table that holds just these rows. The caller frees the array. */
 GPtrArray *manifest_cuts(const Manifest *manifest, SplitRule rule);

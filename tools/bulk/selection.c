@@ -197,7 +197,9 @@ bool selection_review_skip_list(const Selection *selection, const char *const *c
     if (shown)
         fprintf(stderr, "regionfs: --skip: there is no key \"%s\"; %u of the %u listed match nothing\n",
                 shown, strays, count);
-    return !count || strays < count;
+    if (keys && !count)
+        fputs("regionfs: --skip: the file lists no key\n", stderr);
+    return !keys || strays < count;
 }
 
 void selection_free(Selection *selection)

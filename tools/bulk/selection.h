@@ -78,7 +78,7 @@ const ChosenRow *selection_next(Selection *selection, GError **error);
 void selection_restart(Selection *selection, const char *column);
 
 /* Warns of keys in the skip list that name nothing in any of these columns (TABLE/COLUMN, ending with NULL).
- * Returns false if that goes for all its keys. It looks through the mount, as this process's user. */
+ * Returns false if no key names anything. It looks through the mount, as this process's user. */
 bool selection_review_skip_list(const Selection *selection, const char *const *columns);
 
 void selection_free(Selection *selection);

@@ -126,7 +126,8 @@ static int prepare_table(Client *client, Manifest *manifest, json_t *request, GE
         return -1;
     }
     uint64_t differing = table < 0 ? 0 : compare_with_table(manifest, table);
-    if (!listing_check(&manifest->listing, error)) {
+    g_autofree char *path = g_build_filename(client->mount, client->path, NULL);
+    if (!listing_check(&manifest->listing, error) || !manifest_check_spelling(manifest, path, error)) {
         g_prefix_error(error, "nothing was written: ");
         return -1;
     }
