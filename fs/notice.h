@@ -13,7 +13,9 @@
  * Locking: it waits for requests under way, so hold no lock, and never call it from a FUSE handler. */
 void notice_rows_changed(const Services *services, const RowPath *root);
 
-/* Cheaper, for one row that is no longer in the directory `parent` under `name`. `is_gone` says that it has
- * no other name and is not open. Locking: as above, but with `is_gone` it rarely waits. */
+/* Cheaper, for one row that is no longer in the directory `parent` under `name`. `is_gone` says that it is
+ * a file with no other name, and not open. A directory's name must always be dropped, since an open with
+ * O_PATH asks the daemon nothing.
+ * Locking: as above, but with `is_gone` it rarely waits. */
 void notice_name_lost(const Services *services, uint64_t parent, const char *name, uint64_t ino,
                       bool is_gone);

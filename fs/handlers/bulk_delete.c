@@ -79,7 +79,7 @@ static bool remove_if_empty(const Deletion *deletion, const Row *directory, GErr
                     .parent = entry ? entry->ino : 0,
                     .ino = directory->entry->ino};
     if (entry && row_remove(services->tables, &name, true, false, &cause))
-        notice_name_lost(services, name.parent, key_name(directory->key), name.ino, true);
+        notice_name_lost(services, name.parent, key_name(directory->key), name.ino, false);
     int code = error_code(cause);
     return !code || code == ENOTEMPTY || code == ENOENT || code == ESTALE || error_move(error, &cause);
 }

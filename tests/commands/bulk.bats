@@ -330,7 +330,8 @@ store_kib() {
     same "$(cat <&7 && stat -c %h "$TABLE/image/kept.nii")" ds/sub-1/anat/T1w.nii 1
     exec 7<&-
     same "$(find "$TABLE" -name sub-2 | wc -l)" 3
-    put image ds/sub-1/anat/T1w.nii
+    regionfs delete "$TABLE/image" --prefix ds/sub-10
+    regionfs upload "$TABLE" --manifest <(echo "$BATS_TEST_FILENAME,ds/sub-10/anat/T1w.nii,image")
     regionfs delete "$TABLE/image" --all
     rmdir "$TABLE/image"
     regionfs scrub "$MNT"
@@ -442,8 +443,8 @@ store_kib() {
     limited regionfs table create own/t --column={a,b,c} --pre-split cuts --ttl a=1d
     limited mkdir own/t/{a,b,c}/old && limited touch own/t/{a,b,c}/old/{1..9}
     limited regionfs unmount own
-    # Its thread writes each of some fifty batches to the journal, and is killed in the midst of the second column.
-    limited strace -f -o /dev/null -e trace=pwritev -e inject=pwritev:signal=KILL:when=20 \
+    # Its thread writes each of over thirty batches to the journal, and is killed in the midst of the second column.
+    limited strace -f -o /dev/null -e trace=pwrite64 -e inject=pwrite64:signal=KILL:when=20 \
         regionfs mount -f store own &>/dev/null 3>&- &
     eventually test -e own/t
     run -1 limited regionfs move own/t old new
