@@ -392,22 +392,38 @@ store_kib() {
     [[ $output == *'rows that you may not remove'* ]]
 }
 
-@test "old cells of a family disappear and their space comes back, but open, renewed and exempt ones stay" {
-    put log:a dir/old dir/open renewed && put log:keep old && put image old
+@test "old cells of a family disappear and their space comes back, but open, new and exempt ones stay" {
+    put log:a dir/old dir/open && put log:keep old && put image copied-in
+    touch -d 2001-01-01 "$TABLE/image/copied-in"
     head -c 16M /dev/urandom >"$TABLE/log:a/large" && sync "$TABLE"
     [[ ${CLUSTER-} ]] || full=$(store_kib)
     exec 7<"$TABLE/log:a/dir/open"
-    regionfs table alter "$TABLE" --ttl log:keep=none --ttl log=2s
+    regionfs table alter "$TABLE" --ttl image=1h --ttl log:keep=none --ttl log=2s
     same "$(counts '.columns | map({(.name): .ttl}) | add' table show "$TABLE")" \
-        '{"log:a":2,"log:keep":null,"image":null,"log":2}'
-    has_expired() { touch -c -d 2001-01-01 "$TABLE/log:a/renewed" && [[ ! -e $TABLE/log:a/large ]]; }
-    eventually has_expired
-    same "$(files_in "$TABLE")" image/old log:a/dir/open log:a/renewed log:keep/old
+        '{"log:a":2,"log:keep":null,"image":3600,"log":2}'
+    eventually test ! -e "$TABLE/log:a/large"
+    same "$(files_in "$TABLE")" image/copied-in log:a/dir/open log:keep/old
     exec 7<&-
     eventually test ! -e "$TABLE/log:a/dir/open"
     put log:a dir/old
     has_shrunk() { ((full - $(store_kib) > 15 * 1024)); }
     [[ ${CLUSTER-} ]] || eventually has_shrunk
+}
+
+@test "loaded cells can be scanned, moved, deleted and expired, and show where names were missing" {
+    mkdir -p "$TABLE/log:text/old" && [[ ! -e $TABLE/log:text/old/7 ]]
+    { echo id,text && seq -f '%g,entry' 3000; } >log.csv
+    regionfs load "$TABLE/log" log.csv --key 'old/{id}'
+    same "$(cat "$TABLE/log:text/old/7")" entry
+    regionfs move "$TABLE" old new
+    regionfs load "$TABLE/log" log.csv --key 'old/{id}'
+    same "$(regionfs delete "$TABLE/log:text" --glob '*/1*')" 'deleted 2222 rows'
+    same "$(regionfs scan "$TABLE/log:text" --glob '*/3000' --json | jq -r '.key + .value')" {new,old}/3000entry
+    regionfs scrub "$MNT"
+    regionfs table alter "$TABLE" --ttl log=1s
+    is_empty() { [[ $(counts .rows table show "$TABLE") == 0 ]]; }
+    eventually is_empty
+    [[ ! -e $TABLE/log:text/old/7 && ! -e $TABLE/log:text/new/7 ]]
 }
 
 @test "a time to live is spelled in many ways, and refused where unclear" {
