@@ -445,7 +445,7 @@ store_kib() {
 @test "the commands of docs/hbase.md run in their order" {
     ln -s "$MNT" mnt
     # shellcheck disable=SC2016 # these are Markdown's backquotes
-    sed -n 's/^| `[^|]*` | `\([^`]*\)`.*/\1/p' "$PROJECT/docs/hbase.md" | sed 's/\\|/|/g' >commands
+    sed -n '/^## Tools/q; s/^| `[^|]*` | `\([^`]*\)`.*/\1/p' "$PROJECT/docs/hbase.md" | sed 's/\\|/|/g' >commands
     (($(wc -l <commands) > 25))
     run -0 timeout 100 bash -e -o pipefail commands </dev/null
     [[ $output == *$'\n34\n'* && ! -e mnt/t ]]

@@ -12,6 +12,7 @@
 #include <sys/file.h>
 
 #define BLOCK_BYTES MIB
+#define RUN_BYTES (16 * MIB)
 enum { OPEN_TRIES = 100, KEPT_NAME_CHARACTERS = 50 };
 
 static int open_directory(int parent, const char *name, bool create)
@@ -162,21 +163,32 @@ static bool check_unchanged(int source, const struct stat *before, GError **erro
            error_set(error, EBUSY, "it changed while it was being copied");
 }
 
-bool copy_fill(Copy *copy, int source, const struct stat *status, GError **error)
+static bool write_run(Copy *copy, Slice run, uint64_t offset, GError **error)
 {
-    uint64_t size = status->st_size;
-    g_autoptr(Hasher) hasher = hasher_new();
-    g_autofree char *buffer = g_malloc(MIN(size, BLOCK_BYTES));
-    for (uint64_t offset = 0; offset < size; offset += BLOCK_BYTES) {
-        Slice block = slice_of(buffer, MIN(size - offset, BLOCK_BYTES));
-        if (!io_read_at(source, buffer, block.size, offset, "the original", error))
-            return false;
-        hasher_add(hasher, block);
-        if (holds_block(copy, block, offset))
+    WITH_MUTEX(run.size > BLOCK_BYTES ? copy->turn : NULL);
+    for (size_t done = 0; done < run.size; done += BLOCK_BYTES) {
+        Slice block = slice_of(run.data + done, MIN(run.size - done, BLOCK_BYTES));
+        if (holds_block(copy, block, offset + done))
             continue;
-        if (!io_write_at(copy->fd, block, offset, "the copy", error))
+        if (!io_write_at(copy->fd, block, offset + done, "the copy", error))
             return false;
         copy->written += block.size;
+    }
+    return true;
+}
+
+bool copy_fill(Copy *copy, int source, const struct stat *status, GError **error)
+{
+    uint64_t size = status->st_size, step = copy->turn ? RUN_BYTES : BLOCK_BYTES;
+    g_autoptr(Hasher) hasher = hasher_new();
+    g_autofree char *buffer = g_malloc(MIN(size, step));
+    for (uint64_t offset = 0; offset < size; offset += step) {
+        Slice run = slice_of(buffer, MIN(size - offset, step));
+        if (!io_read_at(source, buffer, run.size, offset, "the original", error))
+            return false;
+        hasher_add(hasher, run);
+        if (!write_run(copy, run, offset, error))
+            return false;
     }
     copy->hash = hasher_result(hasher);
     /* Closing a descriptor is what reports a write that failed late, and the copy's own holds the lock. */

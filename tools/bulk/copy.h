@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/io.h"
+#include "base/lock.h"
 
 #include <sys/stat.h>
 
@@ -34,6 +35,9 @@ typedef struct {
     uint64_t hash;    /* of the source, after copy_fill() */
     uint64_t written; /* by copy_fill() */
     mode_t lent;      /* the permissions that its owner has only until it is published */
+    /* The caller may set this, for copies to take turns at writing long runs. Blocks that reach one disk
+     * interleaved stay so, and reading one file then reads ahead into the others. */
+    Mutex *turn;
 } Copy;
 
 /* Takes over what an interrupted copy left, or waits for one that is still running. */

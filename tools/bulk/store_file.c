@@ -48,6 +48,7 @@ static bool write_row(const Storing *storing, CopyCounts *counts, GError **error
     mode_t mode = storing->replaces ? S_IRUSR | S_IWUSR : storing->status.st_mode;
     if (!copy_open(&copy, storing->directory, key_name(storing->path), UNFINISHED_UPLOAD, mode, error))
         return false;
+    copy.turn = storing->uploader->turn;
     if (storing->twin >= 0)
         copy_share(&copy, storing->twin);
     if (!copy_fill(&copy, storing->source, &storing->status, error) ||

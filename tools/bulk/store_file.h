@@ -1,6 +1,7 @@
 /* Storing one row of a manifest, through the mount. Safe from any thread. */
 #pragma once
 
+#include "base/lock.h"
 #include "tools/bulk/crew.h"
 #include "tools/bulk/twins.h"
 
@@ -9,6 +10,7 @@ typedef struct {
     int table;
     Twins *twins;
     bool overwrites;
+    Mutex *turn; /* see tools/bulk/copy.h; may be NULL */
 } Uploader;
 
 /* A CopyTask, for a ManifestRow and an Uploader. */

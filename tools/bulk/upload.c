@@ -143,10 +143,18 @@ static int prepare_table(Client *client, Manifest *manifest, json_t *request, GE
     return is_ready && add_columns(manifest, table, error) ? g_steal_fd(&table) : -1;
 }
 
+static bool has_one_disk(const Client *client)
+{
+    g_autofree char *path = g_build_filename(client->mount, ".regionfs/nodes", NULL);
+    g_autoptr(json_t) nodes = json_load_file(path, 0, NULL);
+    return json_array_size(nodes) == 1;
+}
+
 static CopyCounts store_all(Client *client, const Manifest *manifest, int table)
 {
     g_autoptr(Twins) twins = twins_new(client, table, manifest, overwrite);
-    Uploader uploader = {manifest, table, twins, overwrite};
+    Mutex turn = PTHREAD_MUTEX_INITIALIZER;
+    Uploader uploader = {manifest, table, twins, overwrite, has_one_disk(client) ? &turn : NULL};
     Crew *crew = crew_start(threads, manifest->rows->len, store_file, &uploader);
     for (size_t i = 0; i < manifest->rows->len; i++)
         if (!crew_add(crew, &g_array_index(manifest->rows, ManifestRow, i)))
