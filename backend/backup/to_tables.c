@@ -23,6 +23,7 @@ typedef struct {
     GStringChunk *homes;
     RowPath path;
     const Entry *entry;
+    SheetWriter *sheet; /* loaded cells of `path.column` that are yet to be stored */
 } Loader;
 
 /* Equal blocks of a table share their extents, so clones take no more room than they did. */
@@ -68,9 +69,17 @@ static bool load_data(Loader *loader, const Item *item, GError **error)
            error_move(error, &cause);
 }
 
+static bool store_sheet(Loader *loader, GError **error)
+{
+    return image_put_sheet(loader->tables, loader->path.table, loader->path.column, loader->sheet, error);
+}
+
 static bool load_row(void *data, const Item *item, const Entry *entry, GTree *xattrs, GError **error)
 {
     Loader *loader = data;
+    bool is_elsewhere = item->table != loader->path.table || item->address.column != loader->path.column;
+    if ((is_elsewhere || sheet_is_full(loader->sheet, 1)) && !store_sheet(loader, error))
+        return false;
     if (item->table != loader->path.table)
         g_hash_table_remove_all(loader->originals);
     loader->path = (RowPath){item->table, item->address.column, item->address.key};
@@ -84,6 +93,11 @@ static bool load_row(void *data, const Item *item, const Entry *entry, GTree *xa
     if (entry->shared)
         g_hash_table_add(loader->linked, GSIZE_TO_POINTER(entry->ino));
     loader->recovery->totals.entries++;
+    SheetCell cell;
+    if ((entry->content || loader->sheet->count) && sheet_cell_of(entry, item->address.key, &cell)) {
+        sheet_add(loader->sheet, &cell);
+        return true;
+    }
     return image_put_row(loader->tables, &loader->path, entry, xattrs, error);
 }
 
@@ -120,11 +134,16 @@ bool recovery_to_tables(Recovery *recovery, Tables *tables, GError **error)
     g_autoptr(GHashTable) linked = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) originals = g_hash_table_new_full(blob_id_hash, blob_id_equal, g_free, NULL);
     g_autoptr(GStringChunk) homes = g_string_chunk_new(64 * KIB);
-    Loader loader = {
-        .recovery = recovery, .tables = tables, .linked = linked, .originals = originals, .homes = homes};
+    g_auto(SheetWriter) sheet = {0};
+    Loader loader = {.recovery = recovery,
+                     .tables = tables,
+                     .linked = linked,
+                     .originals = originals,
+                     .homes = homes,
+                     .sheet = &sheet};
     /* Rows that were left out leave link counts and directories to be put right. */
     return load_definitions(&loader, error) &&
            recovery_walk(recovery, NULL, &(ItemVisitor){load_row, load_record, &loader}, error) &&
-           image_raise_inode_bound(tables, loader.inode_bound, error) &&
+           store_sheet(&loader, error) && image_raise_inode_bound(tables, loader.inode_bound, error) &&
            (!recovery->problems || tables_repair(tables, &(CheckListener){.report = ignore_repair}, error));
 }

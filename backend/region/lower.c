@@ -276,7 +276,7 @@ static bool lower_column(const Records *records, const ColumnChange *change, Low
     g_ptr_array_add(displaced, NULL);
     size_t count = change->merges ? change->merges->len : 0;
     const Mutation *const *merges = count ? (const Mutation *const *)change->merges->pdata : NULL;
-    Lowering lowering = {{.out = out, .old = {records, change->column}},
+    Lowering lowering = {{.out = out, .old = {.records = records, .column = change->column}},
                          {records, change->column, .last = count ? merges[count - 1]->source.key : NULL},
                          (const char *const *)displaced->pdata};
     bool is_lowered = true;
@@ -382,7 +382,7 @@ bool records_cut_sheets(const Records *records, const char *key, RegionSize *mov
             return false;
         if (column == ALL_COLUMNS)
             break;
-        g_auto(Editor) editor = {.out = &cuts, .old = {records, column}};
+        g_auto(Editor) editor = {.out = &cuts, .old = {.records = records, .column = column}};
         if (!cut_column(&editor, key, error))
             return false;
     }

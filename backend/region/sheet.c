@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "base/key.h"
-#include "region/entry.h"
 #include "store/codec.h"
 
 #include <string.h>
@@ -29,6 +28,19 @@ GBytes *sheet_cell_entry(const SheetCell *cell)
                    .home = (char *)cell->key,
                    .content = content};
     return entry_encode(&entry, cell->key);
+}
+
+bool sheet_cell_of(const Entry *entry, const char *key, SheetCell *cell)
+{
+    *cell = (SheetCell){
+        key,
+        strlen(key),
+        slice_of_bytes(entry->content),
+        {entry->ino, entry->revision, entry->mode & ALLPERMS, entry->uid, entry->gid, entry->mtime}};
+    if (cell->value.size != entry->size || entry->size > CELL_BYTES_MAX)
+        return false;
+    g_autoptr(GBytes) whole = entry_encode(entry, key), rebuilt = sheet_cell_entry(cell);
+    return g_bytes_equal(whole, rebuilt);
 }
 
 static bool follows(const Stamp *a, const Stamp *b)
@@ -110,6 +122,14 @@ GBytes *sheet_finish(SheetWriter *writer)
     g_string_truncate(writer->cells, 0);
     writer->count = writer->value_bytes = 0;
     return g_byte_array_free_to_bytes(out);
+}
+
+Mutation sheet_merge(const SheetWriter *writer, uint32_t column, GBytes *record)
+{
+    return (Mutation){.kind = MUTATE_MERGE,
+                      .address = {SPACE_SHEET, column, writer->first->str, 0},
+                      .source = {SPACE_SHEET, column, writer->last->str, 0},
+                      .bytes = slice_of_bytes(record)};
 }
 
 void sheet_writer_clear(SheetWriter *writer)

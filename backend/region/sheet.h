@@ -4,6 +4,8 @@
 
 #include "base/bytes.h"
 #include "base/limits.h"
+#include "region/entry.h"
+#include "region/service.h"
 #include "region/split.h"
 
 #include <time.h>
@@ -30,6 +32,9 @@ typedef struct {
 /* The entry that a cell stands for, encoded. The caller frees it. */
 GBytes *sheet_cell_entry(const SheetCell *cell);
 
+/* The reverse, borrowing from both. False unless a cell can stand for the entry. */
+bool sheet_cell_of(const Entry *entry, const char *key, SheetCell *cell);
+
 /* Starts zeroed. */
 typedef struct {
     GString *cells;
@@ -50,6 +55,9 @@ static inline bool sheet_is_full(const SheetWriter *writer, size_t times)
 
 /* Returns the record of one or more cells, for the caller to free, and starts the next sheet. */
 GBytes *sheet_finish(SheetWriter *writer);
+
+/* The mutation that stores the `record` which sheet_finish() has just given. It borrows from both. */
+Mutation sheet_merge(const SheetWriter *writer, uint32_t column, GBytes *record);
 
 void sheet_writer_clear(SheetWriter *writer);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SheetWriter, sheet_writer_clear)

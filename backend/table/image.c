@@ -155,6 +155,27 @@ bool image_put_record(Tables *tables, uint32_t table, const Address *address, Sl
     return apply(tables, table, &put, 1, error);
 }
 
+/* Cells that lie in two regions become entries of their own. */
+bool image_put_sheet(Tables *tables, uint32_t table, uint32_t column, SheetWriter *sheet, GError **error)
+{
+    if (!sheet->count)
+        return true;
+    g_autoptr(GBytes) record = sheet_finish(sheet);
+    g_autoptr(GError) cause = NULL;
+    Mutation merge = sheet_merge(sheet, column, record);
+    if (apply(tables, table, &merge, 1, &cause) || error_code(cause) != EXDEV)
+        return !cause || error_move(error, &cause);
+    g_auto(SheetReader) cells = {0};
+    bool is_put = sheet_open(&cells, record, error);
+    while (is_put && cells.cell.key) {
+        g_autoptr(GBytes) entry = sheet_cell_entry(&cells.cell);
+        is_put = image_put_record(tables, table, &(Address){SPACE_ENTRY, column, cells.cell.key, 0},
+                                  slice_of_bytes(entry), error) &&
+                 sheet_next(&cells, error);
+    }
+    return is_put;
+}
+
 typedef struct {
     const RowPath *path;
     const Entry *entry;

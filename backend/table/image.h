@@ -2,6 +2,7 @@
 #pragma once
 
 #include "region/audit.h"
+#include "region/sheet.h"
 #include "store/span.h"
 #include "table/row.h"
 
@@ -41,6 +42,9 @@ bool image_put_record(Tables *tables, uint32_t table, const Address *address, Sl
 
 /* Gives a row this name, and these attributes. `xattrs` is as row_xattrs() returns it. */
 bool image_put_row(Tables *tables, const RowPath *path, const Entry *entry, GTree *xattrs, GError **error);
+
+/* Stores and finishes a sheet, if it has cells. */
+bool image_put_sheet(Tables *tables, uint32_t table, uint32_t column, SheetWriter *sheet, GError **error);
 
 /* `data` holds the bytes of `spans` one after the other. The spans count from `offset`. */
 bool image_write(Tables *tables, const RowPath *path, const Entry *file, uint64_t offset, const GArray *spans,

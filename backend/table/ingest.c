@@ -244,12 +244,7 @@ static void add_merge(Work *work, SheetWriter *sheet)
 {
     GBytes *record = sheet_finish(sheet);
     g_ptr_array_add(work->change->values, record);
-    change_add(work->change,
-               (Mutation){.kind = MUTATE_MERGE,
-                          .address = {SPACE_SHEET, work->column, sheet->first->str, 0},
-                          .source = {SPACE_SHEET, work->column, sheet->last->str, 0},
-                          .bytes = slice_of_bytes(record)},
-               false);
+    change_add(work->change, sheet_merge(sheet, work->column, record), false);
     trace_sheet(work->change, work->column, record);
 }
 

@@ -70,6 +70,12 @@ put() { regionfs load "$TABLE/f" --rejects rejects "$@"; }
     iconv -t UTF-16 good.csv >wide.csv
     run -1 put wide.csv --key '{subject}'
     [[ $output == *'not UTF-8'* ]]
+    echo 'Dec 26 12:00:01 host cron: started' >system.log.1
+    run -1 put system.log.1 --key '{line}'
+    [[ $output == *'give --pattern'* ]]
+    run -0 put /dev/null --key '{subject}'
+    run -0 put --key '{line}' <<<'sub-01,34'
+    [[ $output == *'stdin:1: this is taken as the header'*'0 records loaded' ]]
     run -2 put good.csv --key '/{subject}'
     run -2 put good.csv --key '{subject'
     run -2 put good.csv --key '{line}' --format fixed
@@ -111,6 +117,7 @@ END
     run -1 put times.csv --key '{t:%Y%m%d/%H}-{file}-{line}'
     [[ $(rejects) == '5 '*--dates* ]]
     put times.csv --key '{t:%Y%m%d/%H}-{file}-{line}' --dates day-first
+    [[ ! -s rejects ]]
     [[ $(cd "$TABLE/f:t" && echo */*) == '20150201/00-times.csv-5 '"$(echo 20150518/01-times.csv-{2,3,4})" ]]
 }
 
@@ -165,6 +172,23 @@ END
     [[ $output == *'Permission denied' && ! -e $TABLE/g:k ]]
 }
 
+@test "loaded cells split with their regions, pass a scrub, and come back from a backup" {
+    regionfs table create "$TABLE" --region-size 256k
+    seq 3000 | put --fields n --key '{n:4}'
+    seq 2 2 3000 | put --fields n --key '{n:4}'
+    regionfs regions "$TABLE" --json | jq -e 'length > 2 and (map(.rows) | add) == 3000'
+    regionfs scrub "$MNT"
+    regionfs backup "$MNT" backup
+    regionfs restore backup --path "${TABLE##*/}/f:n/2999" --to files
+    [[ $(cat "$(find files -type f)") == 2999 ]]
+    regionfs restore backup restored
+    regionfs check restored
+    regionfs mount restored again 3>&-
+    run timeout 60 regionfs sql again "SELECT sum(f:n) FROM ${TABLE##*/} WHERE f:n = key + 0"
+    regionfs unmount again
+    [[ $output == *4501500 ]]
+}
+
 # groups_agree QUERY: runs it on the family f, and on the table `t` of the database `oracle`
 groups_agree() {
     diff <(regionfs sql "$MNT" --format csv "$(sed "s/@/f:/g; s/FROM t/FROM ${TABLE##*/}/" <<<"$1")" | tail -n +2 | tr -d '\r"') \
@@ -190,17 +214,4 @@ groups_agree() {
         "CREATE TABLE t AS SELECT substr(line, 13, 8) + 0 AS latitude, nullif(trim(substr(line, 39, 2)), '') AS state,
             trim(substr(line, 42, 30)) AS name, trim(substr(line, 83, 6)) + 0 AS nobs FROM lines"
     groups_agree 'SELECT @state, count(*), sum(@nobs), max(@latitude), min(@name) FROM t GROUP BY 1 ORDER BY 1'
-}
-
-@test "loaded cells split with their regions, pass a scrub, and come back from a backup" {
-    regionfs table create "$TABLE" --region-size 256k
-    seq 3000 | put --fields n --key '{n:4}'
-    seq 2 2 3000 | put --fields n --key '{n:4}'
-    regionfs regions "$TABLE" --json | jq -e 'length > 2 and (map(.rows) | add) == 3000'
-    regionfs scrub "$MNT"
-    regionfs backup "$MNT" backup
-    regionfs restore backup --path "${TABLE##*/}/f:n/2999" --to files
-    [[ $(cat "$(find files -type f)") == 2999 ]]
-    regionfs restore backup restored
-    regionfs check restored
 }

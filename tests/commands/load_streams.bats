@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# regionfs load --follow and --mirror.
+# regionfs load over time: --follow, --mirror and a crash.
 # shellcheck disable=SC2016 # a file name looks like a command
 
 bats_require_minimum_version 1.5.0
@@ -17,8 +17,9 @@ setup() {
 teardown() {
     local pid
     for pid in $loader $server; do
-        kill -KILL "$pid" 2>/dev/null || true
+        { kill -KILL "$pid" && wait "$pid"; } 2>/dev/null || true
     done
+    fusermount3 -uzq mnt 2>/dev/null || true
 }
 
 start_loader() {
@@ -101,4 +102,29 @@ start_ftp_server() {
     regionfs load "$TABLE/f" --mirror "sftp://lab:none@127.0.0.1$PWD/served" --key '{k}-{file}' --once --state 'my "state"'
     has_keys 'a-$(x) "y".csv'
     run -2 regionfs load "$TABLE/f" --mirror "file://$PWD/served" --key '{k}'
+}
+
+count_rows() { regionfs sql "$1" --format jsonl 'SELECT count(*) AS keys, count(f:a) AS a, count(f:b) AS b FROM t'; }
+
+has_rows() { count_rows "$1" | jq -e '.keys > 0 and .keys == .a and .a == .b'; }
+
+@test "a daemon that is killed in a load leaves whole rows, and the next load finishes" {
+    regionfs mount store mnt 3>&-
+    server=$(jq .pid mnt/.regionfs/stats)
+    regionfs table create mnt/t --region-size 1M
+    seq 30000 | sed 's/.*/&,&/' >rows.csv
+    regionfs load mnt/t/f rows.csv --fields a,b --key '{a:5}' &>printed 3>&- &
+    loader=$!
+    eventually test -e mnt/t/f:b/00001
+    kill -KILL "$server"
+    wait "$loader" || true
+    fusermount3 -uz mnt
+    regionfs check store
+    regionfs mount store mnt 3>&-
+    server=$(jq .pid mnt/.regionfs/stats)
+    has_rows mnt
+    regionfs load mnt/t/f rows.csv --fields a,b --key '{a:5}'
+    count_rows mnt | jq -e '[.keys, .a, .b] == [30000, 30000, 30000]'
+    regionfs unmount mnt
+    loader='' server=''
 }

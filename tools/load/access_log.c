@@ -25,7 +25,7 @@ static Slice after(Slice text, size_t count)
     return (Slice){text.data + count, text.size - count};
 }
 
-static bool skip_byte(Slice *rest, char byte)
+static bool skip_byte(Slice *rest, uint8_t byte)
 {
     bool is_there = rest->size && rest->data[0] == byte;
     *rest = after(*rest, is_there);

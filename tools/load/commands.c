@@ -80,7 +80,7 @@ static void print_totals(LoadTotals totals, const Rejects *rejects)
         g_autoptr(json_t) report =
             json_pack("{s:I,s:I,s:I,s:o}", "loaded", (json_int_t)totals.loaded, "filtered",
                       (json_int_t)totals.filtered, "rejected", (json_int_t)totals.rejected, "rejects",
-                      rejects->file ? json_text(rejects->path) : json_null());
+                      totals.rejected ? json_text(rejects->path) : json_null());
         command_print_json(report);
         return;
     }
@@ -88,9 +88,7 @@ static void print_totals(LoadTotals totals, const Rejects *rejects)
     if (where)
         printf(", %" PRIu64 " filtered out", totals.filtered);
     if (totals.rejected)
-        printf(", %" PRIu64 " rejected", totals.rejected);
-    if (rejects->file)
-        printf(" (see %s)", rejects->path);
+        printf(", %" PRIu64 " rejected (see %s)", totals.rejected, rejects->path);
     putchar('\n');
 }
 
@@ -98,7 +96,8 @@ static int load(const LoadPlan *plan, const Format *format, const char *const *f
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(Loader) loader = mirror.url || check_files(files, &error) ? loader_new(plan, &error) : NULL;
-    if (!loader)
+    /* An earlier run's rejects must not pass for this one's. */
+    if (!loader || (rejects_path && !rejects_open(plan->rejects, &error)))
         return command_fail(error);
     if (plan->is_endless)
         stop_catch_signals();

@@ -5,13 +5,14 @@
 #include "base/trim.h"
 #include "tools/load/delimited_row.h"
 #include "tools/load/header.h"
+#include "tools/sql/value.h"
 
 #include <inttypes.h>
 #include <string.h>
 
 #define SAMPLE_BYTES (256 * KIB)
 
-enum { EXCERPT_BYTES = 200, NUMBER_BYTES_MAX = 40 };
+enum { NUMBER_BYTES_MAX = 40 };
 
 typedef struct {
     const Reading *reading;
@@ -205,6 +206,18 @@ static bool use_given_names(Table *table, Slice sample, GError **error)
     return set_header(table, cells, names->len, 0, error);
 }
 
+static void warn_if_data(const DelimitedRow *header, Origin origin)
+{
+    for (size_t i = 0; i < header->width; i++) {
+        SqlType type = sql_value_of_cell(header->cells[i]).type;
+        if (type == SQL_INTEGER || type == SQL_REAL) {
+            origin_print(origin, "this is taken as the header, though it has a number; if it is a record, "
+                                 "name the fields with --fields");
+            return;
+        }
+    }
+}
+
 /* Leaves the header empty if the file has only empty rows. */
 static bool read_header(Table *table, Slice sample, GError **error)
 {
@@ -224,6 +237,7 @@ static bool read_header(Table *table, Slice sample, GError **error)
                              origin.line, fault);
         if (place.has_text_above)
             origin_print(origin, "this is the header; the lines above are left out");
+        warn_if_data(row, origin);
         bool is_set = set_header(table, row->cells, row->width, origin.line, error);
         line_skip(input, &row->last, row->lines);
         return is_set;

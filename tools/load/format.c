@@ -1,12 +1,13 @@
 #include "tools/load/format.h"
 
 #include "base/error.h"
+#include "base/key.h"
 #include "base/trim.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-enum { FIRST_BYTES = 4, EXCERPT_BYTES = 200 };
+enum { FIRST_BYTES = 4, GUESS_LINES = 10 };
 
 static const char *const format_names[] = {
     [FORMAT_CSV] = "csv",     [FORMAT_TSV] = "tsv",     [FORMAT_JSONL] = "jsonl",
@@ -121,26 +122,33 @@ static bool starts_as_text(Input *input)
            !slice_has_prefix(start, slice_of("BZh9", 4));
 }
 
-static FormatKind guess_kind(const char *name, Input *input)
+/* A log's first line may be a fragment, so the next ones count too if they have arrived. */
+static FormatKind guess_from_lines(Input *input)
 {
-    g_autofree char *lower = g_ascii_strdown(name, -1);
-    if (g_str_has_suffix(lower, ".gz"))
-        *strrchr(lower, '.') = '\0';
-    if (g_str_has_suffix(lower, ".csv") || g_str_has_suffix(lower, ".tsv"))
-        return FORMAT_CSV;
-    if (g_str_has_suffix(lower, ".jsonl") || g_str_has_suffix(lower, ".ndjson") ||
-        g_str_has_suffix(lower, ".json"))
-        return FORMAT_JSONL;
-    Slice text = {0};
-    for (Line line = {0}; !text.size && line.next <= ROW_BYTES_MAX;) {
-        size_t start = line.next;
-        if (!line_find(input, start, &line))
-            return FORMAT_CSV;
-        text = trim_spaces(slice_of(input->ahead.data + start, line.end - start));
+    Line line;
+    line_find(input, 0, &line);
+    Input arrived = input_of_bytes(input->ahead, 0);
+    for (int count = 0; count < GUESS_LINES && line_find(&arrived, 0, &line); line_skip(&arrived, &line, 1)) {
+        Slice text = trim_spaces(slice_of(arrived.ahead.data, line.end));
+        if (!count && slice_has_prefix(text, slice_of("{", 1)))
+            return FORMAT_JSONL;
+        if (access_log_recognises(text))
+            return FORMAT_ACCESS_LOG;
+        count += text.size > 0;
     }
-    return slice_has_prefix(text, slice_of("{", 1)) ? FORMAT_JSONL
-           : access_log_recognises(text)            ? FORMAT_ACCESS_LOG
-                                                    : FORMAT_CSV;
+    return FORMAT_UNKNOWN;
+}
+
+/* Any text can pass for CSV, so a log is not taken for that. */
+static FormatKind guess_kind(const char *path, Input *input)
+{
+    g_autofree char *name = g_ascii_strdown(key_name(path), -1);
+    if (g_regex_match_simple("\\.[ct]sv(\\.gz)?$", name, 0, 0))
+        return FORMAT_CSV;
+    if (g_regex_match_simple("\\.(json|jsonl|ndjson)(\\.gz)?$", name, 0, 0))
+        return FORMAT_JSONL;
+    FormatKind kind = guess_from_lines(input);
+    return kind != FORMAT_UNKNOWN || g_regex_match_simple("\\.log\\b", name, 0, 0) ? kind : FORMAT_CSV;
 }
 
 bool format_read(const Reading *reading, GError **error)
@@ -163,6 +171,11 @@ bool format_read(const Reading *reading, GError **error)
     for (Line line; input->line <= (uint64_t)format->options->skip_lines && line_find(input, 0, &line);)
         line_skip(input, &line, 1);
     switch (format->kind == FORMAT_UNKNOWN ? guess_kind(file.name, input) : format->kind) {
+    case FORMAT_UNKNOWN:
+        return input->failure ||
+               error_set(error, EINVAL,
+                         "%s is no access log and no JSON Lines; give --pattern, --fields or --format",
+                         file.name);
     case FORMAT_JSONL:
         return json_lines_read(reading, error);
     case FORMAT_FIXED:

@@ -52,6 +52,7 @@ bool text_is_utf8(Slice text)
     }
     for (; at < text.size; at++)
         bits |= text.data[at];
-    return !(bits & UINT64_C(0x8080808080808080)) ||
-           g_utf8_validate_len((const char *)text.data, text.size, NULL);
+    if (bits & UINT64_C(0x8080808080808080))
+        return g_utf8_validate_len((const char *)text.data, text.size, NULL);
+    return !memchr(text.data, 0, text.size);
 }

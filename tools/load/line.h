@@ -4,8 +4,10 @@
 #include "tools/import/input.h"
 #include "tools/load/sink.h"
 
+#define EXCERPT_BYTES 200 /* of a line that is too long, for the rejects */
 #define LINE_TOO_LONG "a record may have at most 16 MiB"
-#define LINE_NOT_UTF8 "this is not UTF-8; save the file as UTF-8, or pipe it through iconv"
+#define LINE_NOT_UTF8                                                                                        \
+    "this is not UTF-8, or has a zero byte; save the file as UTF-8, or pipe it through iconv"
 
 /* Offsets count from the first byte ahead. */
 typedef struct {
@@ -24,4 +26,4 @@ void line_skip(Input *input, const Line *line, uint64_t count);
 /* Skips a byte order mark, which files that were joined have on any line. */
 void line_skip_mark(Input *input);
 
-bool text_is_utf8(Slice text);
+bool text_is_utf8(Slice text); /* with no zero byte */

@@ -34,13 +34,19 @@ static void open_file(Rejects *rejects)
         error_set_errno(&rejects->failure, "cannot write the rejects to %s (see --rejects)", rejects->path);
 }
 
+bool rejects_open(Rejects *rejects, GError **error)
+{
+    open_file(rejects);
+    return rejects_sync(rejects, error);
+}
+
 /* Takes `details`, an object. */
 static void add(Rejects *rejects, Origin origin, const char *cause, json_t *details)
 {
     g_autoptr(json_t) reject = json_pack("{s:o,s:I,s:o}", "file", json_text(origin.name), "line",
                                          (json_int_t)origin.line, "cause", json_text(cause));
     json_object_update_new(reject, details);
-    if (!rejects->count++)
+    if (!rejects->count++ && !rejects->file)
         open_file(rejects);
     if (rejects->count <= SHOWN_MAX)
         origin_print(origin, "%s", cause);

@@ -6,7 +6,8 @@
 
 #include <stdio.h>
 
-/* Starts with `path`, or NULL for a new file in the working directory. The first reject makes the file. */
+/* Starts with `path`, or NULL for a new file in the working directory. Unless it is opened before, the
+ * first reject makes the file. */
 typedef struct {
     char *path;
     bool appends;
@@ -14,6 +15,8 @@ typedef struct {
     FILE *file;
     GError *failure;
 } Rejects;
+
+bool rejects_open(Rejects *rejects, GError **error);
 
 void rejects_add_text(Rejects *rejects, Origin origin, const char *cause, Slice text);
 void rejects_add_row(Rejects *rejects, const Sink *sink, const Refusal *refusal);
