@@ -111,11 +111,8 @@ static char *check_xattrs(Pass *pass, const Address *address, Entry *entry, bool
                            : "its extended attributes are gone");
 }
 
-/* Loaded cells own nothing, and there may be too many to list. */
 static void add_owner(Pass *pass, const Entry *entry)
 {
-    if (entry->content && !entry->has_xattrs)
-        return;
     Owner owner = {fingerprint_of(pass->schema->id, entry->home, entry->ino),
                    S_ISREG(entry->mode) && !entry->content ? entry->size - entry->holes : 0};
     g_array_append_val(pass->owners, owner);
@@ -171,6 +168,8 @@ static bool see_entry(Sight *sight, void *data, GError **error)
     Entry *entry = decode(pass, sight, &damage, &repaired);
     if (entry && entry->shared) {
         check_stub(pass, &path, entry);
+    } else if (entry && entry->content && !entry->has_xattrs) {
+        pass->totals.bytes += entry->size; /* a loaded cell owns nothing, and there may be too many to list */
     } else if (entry) {
         damage = check_xattrs(pass, &sight->address, entry, &repaired);
         add_owner(pass, entry);
