@@ -55,8 +55,9 @@ json_t *errand_balance(const Errand *errand, GError **error)
     }
     g_autoptr(Chart) chart = chart_new(errand->cluster, scope);
     g_autoptr(Plan) plan = pass_plan(chart, scope, by_count ? PLAN_BY_COUNT : PLAN_BY_CAPACITY, error);
-    if (plan && (is_dry || (pass_order(errand->cluster, chart, plan, 0, error) &&
-                            await_moves(errand, scope.table, NULL, error))))
+    if (plan &&
+        (is_dry || (pass_order(errand->cluster, chart, plan, 0, error) &&
+                    (errand_flag(errand, "no_wait") || await_moves(errand, scope.table, NULL, error)))))
         return describe(atlas, chart, plan);
     return NULL;
 }

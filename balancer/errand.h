@@ -31,8 +31,8 @@ json_t *errand_nodes(const Errand *errand, GError **error);
 /* {"healthy", "problems": [text...], "warnings": [text...]}, and counts of regions. It does not fail. */
 json_t *errand_health(const Errand *errand, GError **error);
 
-/* Takes {"path": "" or TABLE[/COLUMN], "by_count", "dry_run"}, and returns {"moves": [...], "bytes"} once
- * they are made. */
+/* Takes {"path": "" or TABLE[/COLUMN], "by_count", "dry_run", "no_wait"}, and returns {"moves": [...],
+ * "bytes"} once they are made or, with "no_wait", ordered. */
 json_t *errand_balance(const Errand *errand, GError **error);
 
 /* Takes {"node", "undo"}, and returns once the node holds nothing. */

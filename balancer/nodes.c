@@ -44,14 +44,15 @@ static json_t *describe(const NodeReport *node, Load load, Load total, double ta
     const Member *member = node->member;
     double by_capacity = part_of(load.capacity, total.capacity);
     return json_pack(
-        "{s:o, s:b, s:f, s:f, s:o, s:I, s:f, s:f, s:I, s:I, s:I, s:f, s:f, s:I, s:I, s:b, s:o}", "name",
+        "{s:o, s:b, s:f, s:f, s:o, s:I, s:f, s:f, s:I, s:I, s:I, s:f, s:f, s:I, s:I, s:b, s:o, s:o?}", "name",
         json_text(member->name), "up", member->incarnation && node->answered, "cpus", member->cpus, "mips",
         member->mips, "mips_source", json_text(member->mips_source), "bytes", load.bytes, "share",
         part_of(load.bytes, total.bytes), "target", total.bytes ? target : by_capacity, "regions",
         load.regions, "primaries", load.primaries, "primary_bytes", load.primary_bytes, "primary_share",
         part_of(load.primary_bytes, total.primary_bytes), "primary_target", by_capacity, "disk_bytes",
         (json_int_t)node->space.total_bytes, "free_bytes", (json_int_t)node->space.free_bytes, "draining",
-        member->draining, "address", json_text(member->address));
+        member->draining, "address", json_text(member->address), "hardware",
+        node->hardware ? json_loads(node->hardware, 0, NULL) : NULL);
 }
 
 json_t *errand_nodes(const Errand *errand, GError **error)

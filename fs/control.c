@@ -1,5 +1,6 @@
 /* A request is {"call": NAME, "arguments": …}. The answer is any number of {"item": …}, then {"result": …}
- * or {"error": {"code": ERRNO, "message": …}}. */
+ * or {"error": {"code": ERRNO, "message": …}}. With "as": [UID, GID, GROUP…], an operator makes the request
+ * for another user. */
 #include "fs/control.h"
 
 #include "base/error.h"
@@ -10,7 +11,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-enum { CONNECTIONS_PER_USER = 64 };
+enum { CONNECTIONS_PER_USER = 512 };
 
 static const NamedHandler store_handlers[] = {
     {"table", handle_table},   {"regions", handle_regions}, {"import", handle_import},
@@ -75,6 +76,25 @@ static void await_close(Connection *connection, Call *call)
     }
 }
 
+/* `ids` holds the groups of `*user`. */
+static bool act_for(const Caller *asker, const json_t *as, GArray *ids, Caller *user, GError **error)
+{
+    if (!caller_is_operator(asker))
+        return error_set(error, EPERM,
+                         "only root and the user who mounted the store may act for another user");
+    for (size_t i = 0; i < json_array_size(as); i++) {
+        const json_t *id = json_array_get(as, i);
+        gid_t value = json_integer_value(id);
+        if (json_is_integer(id) && value == json_integer_value(id))
+            g_array_append_val(ids, value);
+    }
+    if (ids->len < 2 || ids->len != json_array_size(as))
+        return error_set(error, EINVAL, "the user to act for is no list of a user's and its groups' numbers");
+    const gid_t *values = (const gid_t *)ids->data;
+    *user = (Caller){values[0], values[1], values + 2, ids->len - 2};
+    return true;
+}
+
 static bool answer_one(Connection *connection)
 {
     g_autoptr(GError) error = NULL;
@@ -85,7 +105,12 @@ static bool answer_one(Connection *connection)
         return false;
     }
     Call call = connection->control->model;
-    call.caller = &connection->caller;
+    Caller caller = connection->caller;
+    g_autoptr(GArray) ids = g_array_new(false, false, sizeof(gid_t));
+    const json_t *as = json_object_get(message, "as");
+    if (as && !act_for(&connection->caller, as, ids, &caller, &error))
+        return send_outcome(connection->socket, NULL, error);
+    call.caller = &caller;
     call.request = json_object_get(message, "arguments");
     call.blob = slice_of_bytes(blob);
     call.socket = connection->socket;

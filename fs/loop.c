@@ -3,6 +3,7 @@
 #include "base/io.h"
 #include "base/lock.h"
 #include "base/spin.h"
+#include "fs/meter.h"
 
 #include <errno.h>
 #include <glib-unix.h>
@@ -134,11 +135,15 @@ static int receive(Loop *loop, struct fuse_buf *request)
     return size;
 }
 
-/* No program waits for these, so its next call often comes before they are answered. */
-static bool is_afterthought(const struct fuse_buf *request)
+static uint32_t opcode_of(const struct fuse_buf *request)
 {
-    uint32_t opcode =
-        request->flags & FUSE_BUF_IS_FD ? 0 : ((const struct fuse_in_header *)request->mem)->opcode;
+    return request->flags & FUSE_BUF_IS_FD ? FUSE_WRITE
+                                           : ((const struct fuse_in_header *)request->mem)->opcode;
+}
+
+/* No program waits for these, so its next call often comes before they are answered. */
+static bool is_afterthought(uint32_t opcode)
+{
     return opcode == FUSE_RELEASE || opcode == FUSE_RELEASEDIR || opcode == FUSE_FORGET ||
            opcode == FUSE_BATCH_FORGET;
 }
@@ -158,8 +163,11 @@ static void *work(void *data)
             end(loop, size);
             break;
         }
-        stop_listening(loop, !is_afterthought(&request) && has_queue(loop));
+        uint32_t opcode = opcode_of(&request);
+        gint64 start = g_get_monotonic_time();
+        stop_listening(loop, !is_afterthought(opcode) && has_queue(loop));
         fuse_session_process_buf(loop->session, &request);
+        meter_operation(opcode, start);
     }
     free(request.mem);
     return NULL;

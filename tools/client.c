@@ -70,7 +70,7 @@ Client *client_connect(const char *path, GError **error)
             continue;
         const char *below = real + strlen(mount);
         g_autoptr(Client) client = g_new(Client, 1);
-        *client = (Client){-1, g_steal_pointer(&mount), g_strdup(*below ? below + 1 : "")};
+        *client = (Client){-1, g_steal_pointer(&mount), g_strdup(*below ? below + 1 : ""), NULL};
         return connect_to(client, name, error) ? g_steal_pointer(&client) : NULL;
     }
     struct statfs filesystem; /* the kernel answers stat from its cache even for a dead mount */
@@ -124,7 +124,8 @@ static bool check_outcome(const json_t *message, GError **error)
 json_t *client_call(Client *client, const char *name, json_t *request, Slice blob, ItemHandler on_item,
                     void *data, GError **error)
 {
-    g_autoptr(json_t) call = json_pack("{s:s,s:O?}", "call", name, "arguments", request);
+    g_autoptr(json_t) call =
+        json_pack("{s:s,s:O?,s:O*}", "call", name, "arguments", request, "as", client->as);
     g_autoptr(GError) cause = NULL;
     /* A daemon that turns a caller away has said why before it hung up. */
     if (!channel_send(client->socket, call, blob, &cause) && error_code(cause) != EPIPE) {

@@ -7,6 +7,9 @@ typedef struct {
     int socket;
     char *mount; /* the mount point, absolute */
     char *path;  /* what the command named, below the mount point; "" for the mount point itself */
+    /* Unless NULL, calls are made for this user, which only operators may do: [UID, GID, GROUP…], borrowed.
+     */
+    json_t *as;
 } Client;
 
 /* Connects to the mount that holds `path`, which need not exist. Errors name the path and the cause. */

@@ -47,6 +47,7 @@ typedef struct {
     Member *member;
     bool answered; /* else `space` is zeros */
     DiskSpace space;
+    char *hardware; /* the JSON of base/hardware.h, or NULL */
 } NodeReport;
 
 typedef struct {

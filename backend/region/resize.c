@@ -2,6 +2,7 @@
 #include "region/internal.h"
 
 #include "base/error.h"
+#include "base/metrics.h"
 #include "region/lower.h"
 
 #include <string.h>
@@ -112,6 +113,7 @@ static bool commit_cut(Host *host, Region *left, Region *right, RegionSize left_
     info.stop = g_strdup(right->info.start);
     set_info(left, info);
     host_add_region(host, right);
+    tally_add(TALLY_SPLITS);
     return true;
 }
 
@@ -186,6 +188,7 @@ static bool commit_merge(Host *host, Region *left, Region *right, GError **error
     info.stop = g_strdup(right->info.stop);
     set_info(left, info);
     host_remove_region(host, right);
+    tally_add(TALLY_MERGES);
     return true;
 }
 

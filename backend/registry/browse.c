@@ -1,5 +1,6 @@
 /* What the registry's directories show besides results: names, and one record's scores. */
 #include "base/error.h"
+#include "registry/local.h"
 #include "registry/material.h"
 #include "registry/state.h"
 
@@ -108,6 +109,31 @@ bool registry_scores(Registry *registry, Access *access, const char *id, Quality
     return registry_read(registry, read_scores, &scored, error) &&
            ((scored.is_found && registry_check_read(registry, access, id, NULL)) ||
             error_set(error, ENOENT, "there is no record %s", id));
+}
+
+/* Unlike material_read(), it does not walk a local dataset's files. */
+Record *registry_record(Registry *registry, const char *id, int64_t *date, GError **error)
+{
+    g_autoptr(Dataset) dataset = datasets_get(registry->datasets, id);
+    RowPath path = dataset ? dataset->file : (RowPath){REGISTRY_TABLE, DESCRIPTION_COLUMN, id};
+    g_autoptr(Entry) entry = NULL;
+    g_autoptr(GBytes) content = NULL;
+    if (!file_entry(registry->tables, &path, &entry, error) ||
+        (entry && record_check_size(entry->size, NULL) &&
+         !(content = row_read_all(registry->tables, path.table, entry, error))))
+        return NULL;
+    Record *record = content ? record_parse(slice_of_bytes(content), NULL, NULL) : NULL;
+    if (!record)
+        error_set(error, ENOENT, "there is no record %s", id);
+    else if (date)
+        *date = quality_date(record, &(QualityContext){.is_local = dataset, .mtime = entry->mtime.tv_sec});
+    return record;
+}
+
+char *registry_dataset_path(Registry *registry, const char *id)
+{
+    g_autoptr(Dataset) dataset = datasets_get(registry->datasets, id);
+    return dataset ? row_path_text(registry->tables, &dataset->directory) : NULL;
 }
 
 json_t *registry_advice(Registry *registry, const char *id)

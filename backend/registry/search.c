@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "registry/collect.h"
 #include "registry/formula.h"
+#include "registry/id.h"
 #include "registry/state.h"
 
 struct Results {
@@ -117,27 +118,47 @@ static bool answer(Registry *registry, Index *index, void *data, GError **error)
     return true;
 }
 
-static Results *run_query(Registry *registry, const Caller *caller, const Query *query, GError **error)
+static void add_filter(Query *query, Field field, const char *name)
 {
+    if (!name || !*name)
+        return;
+    g_autofree char *encoded = field == FIELD_CATEGORY ? id_name(name) : id_encode(name);
+    g_autoptr(Query) filter = query_for_phrase(field, encoded);
+    g_ptr_array_set_size(query->titles, 0); /* a title would match whatever the filter says */
+    if (query->matches_nothing |= filter->matches_nothing)
+        g_ptr_array_set_size(query->clauses, 0);
+    else
+        g_ptr_array_add(query->clauses, g_ptr_array_steal_index(filter->clauses, 0));
+}
+
+static Results *run_query(Registry *registry, const Caller *caller, Query *query,
+                          const Refinement *refinement, GError **error)
+{
+    add_filter(query, FIELD_CATEGORY, refinement->category);
+    add_filter(query, FIELD_PUBLISHER, refinement->publisher);
+    if (refinement->limit)
+        query->limit = refinement->limit;
     g_autoptr(Access) access = access_new(registry->tables, caller);
     Weights weights;
     if (query->weights && !read_weights(registry, access, query->weights, &weights, error))
         return NULL;
-    Asked asked = {{registry, access, NULL, query, query->weights ? &weights : NULL}, NULL};
+    const Weights *chosen = refinement->weights || !query->weights ? refinement->weights : &weights;
+    Asked asked = {{registry, access, NULL, query, chosen}, NULL};
     if (!registry_read(registry, answer, &asked, error))
         g_clear_pointer(&asked.results, results_unref);
     return asked.results;
 }
 
 /* Text that is no query may still be a record's title. */
-static Results *run_text(Registry *registry, const Caller *caller, const char *text, GError **error)
+static Results *run_text(Registry *registry, const Caller *caller, const char *text,
+                         const Refinement *refinement, GError **error)
 {
     g_autoptr(GError) cause = NULL;
     g_autoptr(Query) query = query_parse(text, &cause);
-    g_autoptr(Results) results = query ? run_query(registry, caller, query, &cause) : NULL;
+    g_autoptr(Results) results = query ? run_query(registry, caller, query, refinement, &cause) : NULL;
     if (!results && error_code(cause) == EINVAL) {
         g_autoptr(Query) title = query_for_title(text);
-        results = run_query(registry, caller, title, NULL);
+        results = run_query(registry, caller, title, refinement, NULL);
         if (results && !results_count(results))
             g_clear_pointer(&results, results_unref);
     }
@@ -147,11 +168,10 @@ static Results *run_text(Registry *registry, const Caller *caller, const char *t
 }
 
 static Results *run_name(Registry *registry, const Caller *caller, Field field, const char *name,
-                         size_t limit, GError **error)
+                         const Refinement *refinement, GError **error)
 {
     g_autoptr(Query) query = query_for_phrase(field, name);
-    query->limit = limit;
-    return run_query(registry, caller, query, error);
+    return run_query(registry, caller, query, refinement, error);
 }
 
 static GString *key_for(const Caller *caller, const char *text)
@@ -164,20 +184,32 @@ static GString *key_for(const Caller *caller, const char *text)
     return key;
 }
 
-/* A `limit` of 0 takes `text` for a query, and any other for a name in `field`. */
-static Results *run_cached(Registry *registry, const Caller *caller, Field field, const char *text,
-                           size_t limit, GError **error)
+static void add_to_key(GString *key, const Refinement *refinement)
+{
+    const char *filters[] = {refinement->category, refinement->publisher};
+    g_string_append_printf(key, " %zu", refinement->limit);
+    for (size_t i = 0; i < G_N_ELEMENTS(filters); i++)
+        g_string_append_printf(key, " %zu:%s", filters[i] ? strlen(filters[i]) : 0,
+                               filters[i] ? filters[i] : "");
+    for (Standard standard = 0; refinement->weights && standard < STANDARD_COUNT; standard++)
+        g_string_append_printf(key, " %a", refinement->weights->weight[standard]);
+}
+
+/* `text` is a name in `*field`, or a query if that is NULL. */
+static Results *run_cached(Registry *registry, const Caller *caller, const Field *field, const char *text,
+                           const Refinement *refinement, GError **error)
 {
     if (!registry_catch_up(registry, error))
         return NULL;
-    g_autofree char *question = g_strdup_printf("%d %zu %s", field, limit, text);
+    g_autofree char *question = g_strdup_printf("%d %zu:%s", field ? (int)*field : -1, strlen(text), text);
     g_autoptr(GString) key = key_for(caller, question);
+    add_to_key(key, refinement);
     uint64_t epoch = sharing_cache_epoch(registry);
     Results *results = cache_get(registry->cache, epoch, key->str);
     if (results)
         return results;
-    results = limit ? run_name(registry, caller, field, text, limit, error)
-                    : run_text(registry, caller, text, error);
+    results = field ? run_name(registry, caller, *field, text, refinement, error)
+                    : run_text(registry, caller, text, refinement, error);
     if (results)
         cache_put(registry->cache, epoch, key->str, results);
     return results;
@@ -185,13 +217,20 @@ static Results *run_cached(Registry *registry, const Caller *caller, Field field
 
 Results *registry_search(Registry *registry, const Caller *caller, const char *query, GError **error)
 {
-    return run_cached(registry, caller, FIELD_TEXT, query, 0, error);
+    return run_cached(registry, caller, NULL, query, &(Refinement){0}, error);
+}
+
+Results *registry_search_refined(Registry *registry, const Caller *caller, const char *query,
+                                 const Refinement *refinement, GError **error)
+{
+    bool is_empty = !query[strspn(query, " \t\n")];
+    return run_cached(registry, caller, NULL, is_empty ? "limit:all" : query, refinement, error);
 }
 
 Results *registry_browse(Registry *registry, const Caller *caller, Field field, const char *name,
                          size_t limit, GError **error)
 {
-    return run_cached(registry, caller, field, name, limit, error);
+    return run_cached(registry, caller, &field, name, &(Refinement){.limit = limit}, error);
 }
 
 void registry_keep_listing(Registry *registry, const Caller *caller, const char *directory, Results *results)

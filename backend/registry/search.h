@@ -12,6 +12,17 @@ typedef struct Results Results;
 /* Errors: EINVAL for a malformed query, also for weights that are missing, unreadable or invalid. */
 Results *registry_search(Registry *registry, const Caller *caller, const char *query, GError **error);
 
+/* What a form adds to a query. The filters are whole names, and "" or NULL leaves a member out. */
+typedef struct {
+    const char *category, *publisher;
+    const Weights *weights;
+    size_t limit; /* in place of the query's */
+} Refinement;
+
+/* As registry_search(), but an empty query matches every record. */
+Results *registry_search_refined(Registry *registry, const Caller *caller, const char *query,
+                                 const Refinement *refinement, GError **error);
+
 /* The best `limit` records of the category, or with the words, that `name` gives. */
 Results *registry_browse(Registry *registry, const Caller *caller, Field field, const char *name,
                          size_t limit, GError **error);
@@ -53,6 +64,16 @@ GPtrArray *registry_names(Registry *registry, const Caller *caller, Field field,
 
 /* Errors: ENOENT unless `id` is a valid record that the caller may read. */
 bool registry_scores(Registry *registry, Access *access, const char *id, Quality *quality, GError **error);
+
+/* The weights of registry/weights/default, or the last valid ones. */
+Weights registry_weights(Registry *registry);
+
+/* Reads a record, for the caller to free, and its quality_date() unless `date` is NULL. It checks no
+ * permission. Errors: ENOENT unless `id` is a valid record. */
+Record *registry_record(Registry *registry, const char *id, int64_t *date, GError **error);
+
+/* The directory of a dataset in this store, below the mount, or NULL. It checks no permission. */
+char *registry_dataset_path(Registry *registry, const char *id);
 
 /* A new object that gives, by standard, what would raise each score below 1. It checks no permission. */
 json_t *registry_advice(Registry *registry, const char *id);

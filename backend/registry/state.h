@@ -45,7 +45,6 @@ bool registry_is_closing(void *registry); /* for WITH_PATIENCE */
 
 /* The caller unrefs it. */
 Index *registry_index(Registry *registry);
-Weights registry_weights(Registry *registry);
 
 /* Catches up and runs `read` on the index. A failure means damage, so it then runs once more on a new one. */
 typedef bool (*IndexReader)(Registry *registry, Index *index, void *data, GError **error);

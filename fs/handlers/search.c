@@ -2,21 +2,14 @@
 #include "registry/search.h"
 #include "base/error.h"
 #include "fs/control.h"
-
-static json_t *by_standard(const double values[STANDARD_COUNT])
-{
-    json_t *object = json_object();
-    for (Standard standard = 0; standard < STANDARD_COUNT; standard++)
-        json_object_set_new(object, standard_names[standard], json_real(values[standard]));
-    return object;
-}
+#include "registry/dcat.h"
 
 static json_t *describe(const Match *match, size_t number)
 {
     g_autofree char *date = match->date == DATE_NONE ? NULL : date_format(match->date);
     return json_pack("{s:I, s:o, s:o, s:f, s:o, s:s?, s:o}", "rank", (json_int_t)number + 1, "id",
                      json_text(match->id), "title", json_text(match->title), "score", match->score, "quality",
-                     by_standard(match->quality.score), "date", date, "path", json_exact(match->path));
+                     dcat_by_standard(match->quality.score), "date", date, "path", json_exact(match->path));
 }
 
 json_t *handle_search(Call *call, GError **error)
@@ -37,7 +30,7 @@ json_t *handle_search(Call *call, GError **error)
             return NULL;
         g_autoptr(json_t) item = describe(match, i);
         if (json_is_true(json_object_get(call->request, "explain"))) {
-            json_object_set_new(item, "weights", by_standard(weights.weight));
+            json_object_set_new(item, "weights", dcat_by_standard(weights.weight));
             json_object_set_new(item, "advice", registry_advice(registry, match->id));
         }
         if (!call_send_item(call, item, (Slice){0}, error))

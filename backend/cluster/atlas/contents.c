@@ -1,5 +1,7 @@
 #include "cluster/atlas/contents.h"
 
+#include "base/metrics.h"
+
 #include <string.h>
 
 struct Update {
@@ -138,9 +140,19 @@ static void apply_schema(Contents *contents, const Update *update)
     contents->schema_changes++;
 }
 
+static void count_change(const Placement *before, const Placement *after)
+{
+    if (strcmp(before->stop, after->stop) != 0)
+        tally_add(*after->stop && key_is_before(after->stop, before->stop) ? TALLY_SPLITS : TALLY_MERGES);
+    if (before->wanted.count && !node_list_equal(&before->wanted, &after->wanted))
+        tally_add(TALLY_MOVES);
+}
+
 static void apply_region(Contents *contents, const Update *update)
 {
     const Placement *before = g_hash_table_lookup(contents->regions, &update->region);
+    if (before && update->placement)
+        count_change(before, update->placement);
     if (before)
         g_tree_remove(contents->ranges, before);
     g_hash_table_remove(contents->regions, &update->region);

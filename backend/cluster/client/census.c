@@ -96,6 +96,7 @@ static void collect_statements(Cluster *cluster, Exchange *exchange, GArray *sta
 static void node_report_clear(void *report)
 {
     member_unref(((NodeReport *)report)->member);
+    g_free(((NodeReport *)report)->hardware);
 }
 
 static void region_report_clear(void *report)
@@ -113,8 +114,10 @@ static GArray *report_nodes(Cluster *cluster, const GArray *answers)
         for (size_t k = 0; k < answers->len; k++) {
             const Exchange *answer = &g_array_index(answers, Exchange, k);
             if (answer->node == report.member->name && answer->reply)
-                report = (NodeReport){
-                    report.member, true, {answer->reply->total_bytes, answer->reply->free_bytes}};
+                report = (NodeReport){report.member,
+                                      true,
+                                      {answer->reply->total_bytes, answer->reply->free_bytes},
+                                      g_strdup(answer->reply->hardware)};
         }
         g_array_append_val(reports, report);
     }

@@ -1,6 +1,7 @@
 /* What a node says of its disk and of its copies' sizes. */
 #include "cluster/node/internal.h"
 
+#include "base/hardware.h"
 #include "region/sizes.h"
 
 bool serve_space(Inquiry *inquiry, GError **error)
@@ -53,5 +54,8 @@ bool serve_report(Inquiry *inquiry, GError **error)
             !report_region(inquiry, placement->id, error))
             return false;
     }
+    g_autoptr(json_t) hardware = hardware_describe();
+    g_autofree char *text = json_dumps(hardware, JSON_COMPACT);
+    inquiry->reply.hardware = draft_string(&inquiry->draft, text);
     return serve_space(inquiry, error);
 }
