@@ -11,7 +11,7 @@ is_traced() {
 
 @test "the package installs, and its units verify" {
     dpkg -i /regionfs.deb
-    local units=(regionfs{,-node,-balancer,-scrub,-backup,-flow}@x.service regionfs-{scrub,backup}@x.timer)
+    local units=(regionfs{,-node,-balancer,-console,-scrub,-backup,-flow}@x.service regionfs-{scrub,backup}@x.timer)
     run systemd-analyze verify --man=no --recursive-errors=no "${units[@]}"
     [[ $status == 0 && -z $output ]]
 }
@@ -106,6 +106,23 @@ has_timed_out() {
     hang_until_restarted write,pwrite64 1
     hang_until_restarted fsync,fdatasync 2
     mkdir -p /srv/regionfs/stuck/table/column
+}
+
+@test "the console runs unprivileged, knows the users that root adds, and outlasts a restart of the mount" {
+    local token
+    regionfs user add $lab guest --unix-user nobody --no-password
+    token=$(regionfs user token $lab guest)
+    serves_file() {
+        [[ $(curl -s --max-time 10 --oauth2-bearer "$token" 127.0.0.1:7480/api/v1/files/study/image/file) == hello ]]
+    }
+    systemctl start regionfs-console@lab
+    is_unprivileged regionfs-console@lab
+    serves_file
+    systemctl restart regionfs@lab
+    eventually serves_file
+    grep -q '"action":"download"' $lab/.console/audit/*
+    systemctl stop regionfs-console@lab
+    [[ $(property regionfs-console@lab Result) == success ]]
 }
 
 @test "umount ends the unit" {

@@ -1,3 +1,5 @@
 #include "tools/command.h"
 
-const Command *const console_commands[] = {NULL};
+extern const Command console_command, user_command;
+
+const Command *const console_commands[] = {&console_command, &user_command, NULL};

@@ -50,4 +50,12 @@ const SettingRule setting_rules[SETTING_COUNT] = {
     [SETTING_BALANCER_INTERVAL] =
         {"balancer_interval", "0*[1-9][0-9]{0,3}", "1 to 9999 seconds", NULL, "60",
          "The seconds between the balancer's passes, as --interval in regionfs-balancer(1)."},
+    [SETTING_CONSOLE_LISTEN] = {"console_listen", ADDRESS, "HOST:PORT", NULL, "0.0.0.0:7480",
+                                "Where regionfs-console@NAME.service listens. Without it, on loopback at "
+                                "port 7480."},
+    [SETTING_CONSOLE_CERTIFICATE] = {"console_certificate", PATH, NULL, "/etc/regionfs/lab.pem",
+                                     "A PEM file with the console's certificate, its chain and its private "
+                                     "key. The user regionfs must be able to read it."},
+    [SETTING_CONSOLE_PUBLISH_AS] = {"console_publish_as", "\\S+", "a Unix user", NULL, "nobody",
+                                    "Gives /data.json to anyone, with the records that this user may read."},
 };

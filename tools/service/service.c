@@ -121,6 +121,17 @@ static int run_balancer(const Instance *instance)
     return run_as_user(words, false);
 }
 
+static int run_console(const Instance *instance)
+{
+    char *const *values = instance->values;
+    g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+    g_strv_builder_add_many(words, "console", values[SETTING_MOUNT_POINT], NULL);
+    add_option(words, "--listen", values[SETTING_CONSOLE_LISTEN]);
+    add_option(words, "--certificate", values[SETTING_CONSOLE_CERTIFICATE]);
+    add_option(words, "--publish-as", values[SETTING_CONSOLE_PUBLISH_AS]);
+    return run_as_user(words, false);
+}
+
 /* This and the backup must reach the daemon's socket whatever the mode of the mount's root. */
 static int run_scrub(const Instance *instance)
 {
@@ -176,7 +187,8 @@ static int run(char **arguments)
         const char *name;
         int (*run)(const Instance *instance);
     } actions[] = {{"show", run_show},         {"mount", run_mount}, {"node", run_node},
-                   {"balancer", run_balancer}, {"scrub", run_scrub}, {"backup", run_backup}};
+                   {"balancer", run_balancer}, {"scrub", run_scrub}, {"backup", run_backup},
+                   {"console", run_console}};
     if (strcmp(arguments[0], "show") != 0 && strchr(arguments[1], '/'))
         return command_wrong_call("only show takes a file; give the NAME of " SETTINGS_DIRECTORY
                                   "/NAME.conf");
@@ -194,7 +206,7 @@ static int run(char **arguments)
 
 const Command service_command = {
     .name = "service",
-    .arguments = "show|mount|node|balancer|scrub|backup|clear NAME",
+    .arguments = "show|mount|node|balancer|console|scrub|backup|clear NAME",
     .summary = "Check the settings of systemd units, or do a unit's work",
     .details =
         "show checks " SETTINGS_DIRECTORY "/NAME.conf, or the file at a path, and prints its settings with\n"
@@ -202,6 +214,7 @@ const Command service_command = {
         "  mount, clear   regionfs@NAME.service, when it starts and after it stops\n"
         "  node           regionfs-node@NAME.service\n"
         "  balancer       regionfs-balancer@NAME.service\n"
+        "  console        regionfs-console@NAME.service\n"
         "  scrub, backup  regionfs-scrub@NAME.timer, regionfs-backup@NAME.timer\n\n"
         "Each starts as root and becomes $USER. It exits with 2 where starting again would not help.\n\n"
         "Example:\n  regionfs service show lab && systemctl restart regionfs@lab",
