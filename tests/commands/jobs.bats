@@ -95,6 +95,32 @@ LIST='cd "$REGIONFS_INPUT" && find . -type f | sort | cut -c3- | paste -sd, >"$R
     [[ $output == *'said 1'*'again'*'said 2' ]]
 }
 
+@test "of two attempts that both succeed, one counts" {
+    put a
+    local id
+    id=$(job --detach --map 'touch "started$REGIONFS_ATTEMPT"; until [ -e go ]; do sleep 0.05; done
+        touch "$REGIONFS_OUTPUT/by$REGIONFS_ATTEMPT"')
+    timeout 60 regionfs job task "$MNT" "$id" 1 1 9 3>&- &
+    eventually test -e started1 -a -e started9
+    kill -STOP "$(driver_of "$id")"
+    touch go
+    wait $!
+    eventually is_empty "$TMPDIR"
+    kill -CONT "$(driver_of "$id")"
+    regionfs job wait "$MNT" "$id"
+    [[ $(ls "$TABLE/out") == by[19] ]]
+}
+
+@test "a job that is killed between two moves finishes them on resume" {
+    put 1 && put 2 && put 3
+    # Only the moves into the target use rename(2) itself.
+    run -1 env ASAN_OPTIONS=detect_leaks=0 timeout 100 strace -f -o /dev/null -e inject=rename:signal=KILL:when=2 \
+        regionfs job run --source "$TABLE/in" --target "$TABLE/out" --map 'echo "$1" | tee -a ran >"$REGIONFS_OUTPUT/r"'
+    [[ $output == *'was interrupted'* && $(results) == r:1 ]]
+    regionfs job resume "$MNT" "$(last_job)"
+    [[ $(results) == 'r.task-2:2 r.task-3:3 r:1' && $(wc -l <ran) == 3 ]]
+}
+
 @test "a failed job names the task, leaves earlier rows, and resumes with what is missing" {
     put a && put b && put c
     mkdir "$TABLE/out" && echo old >"$TABLE/out/a"
@@ -103,8 +129,9 @@ LIST='cd "$REGIONFS_INPUT" && find . -type f | sort | cut -c3- | paste -sd, >"$R
     [[ $output == *'task 2 (b) failed'*'exited with status 3'*' 100'*'no licence'* && $output != *' 50'$'\n'* ]]
     [[ $(results) == 'a:old c:new' ]]
     touch mended
+    rm -r "$TABLE"/.job-*/c # as `delete --all-columns` would
     regionfs job resume "$MNT" "$(last_job)"
-    [[ $(results) == 'a:new b:new c:new' && $(sort ran | paste -sd,) == a,b,b,c ]]
+    [[ $(results) == 'a:new b:new c:new' && $(sort ran | paste -sd,) == a,b,b,c,c ]]
 }
 
 @test "an output that would replace a directory stops the job before anything moves" {
@@ -164,6 +191,7 @@ LIST='cd "$REGIONFS_INPUT" && find . -type f | sort | cut -c3- | paste -sd, >"$R
     put open && put secret
     chmod 600 "$TABLE/in/secret"
     install -d -g 4002 -m 2770 -o 4001 "$TABLE/out"
+    setfacl -d -m u:4005:r "$TABLE/out"
     install -m 755 "$(command -v regionfs)" "$MOUNT_DIRECTORY/regionfs"
     cd /
     unset TMPDIR
@@ -172,6 +200,7 @@ LIST='cd "$REGIONFS_INPUT" && find . -type f | sort | cut -c3- | paste -sd, >"$R
         --map 'id -u >"$REGIONFS_OUTPUT/$1"; test -r "$REGIONFS_INPUT/$1" -a ! -w "$REGIONFS_INPUT/$1"'
     [[ $output == *'(secret) failed'*'Permission denied'* ]]
     [[ $(stat -c %u:%g:%n "$TABLE"/out/*) == "4001:4002:$TABLE/out/open" && $(results) == open:4001 ]]
+    getfacl -p "$TABLE/out/open" | grep user:4005:r
     id=$(last_job)
     run -1 "${as[@]}" run --source "$TABLE/in" --target "$TABLE/in" --map true
     [[ $output == *'Permission denied'* ]]
@@ -203,7 +232,7 @@ END
 
 @test "checksum and sort agree with coreutils" {
     put $'back\\slash' $'b\n\nB' && put 'sub/x y' $'z\n\x1f\x8b is no gzip in a part'
-    seq 200000 | gzip >"$TABLE/in/numbers.gz"
+    { seq 200000 | gzip && seq 9 | gzip && head -c 9 /dev/zero; } >"$TABLE/in/numbers.gz"
     printf 'no end\0zero' >"$TABLE/in/unended"
     : >"$TABLE/in/empty"
     ln -s unended "$TABLE/in/link"

@@ -41,3 +41,7 @@ driver_of() {
 has_no_process() {
     [[ ! -e /proc/$1 || $(cut -d' ' -f3 "/proc/$1/stat" 2>/dev/null) == Z ]]
 }
+
+is_empty() {
+    [[ -z $(ls -A "$1") ]]
+}

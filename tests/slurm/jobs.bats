@@ -3,6 +3,8 @@
 # shellcheck disable=SC2016 # a task's shell expands its command
 
 bats_require_minimum_version 1.5.0
+# shellcheck disable=SC2034 # for bats
+BATS_TEST_TIMEOUT=600
 load ../harness/mount
 load ../harness/jobs
 

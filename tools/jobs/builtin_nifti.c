@@ -135,8 +135,9 @@ static bool put_part(G_GNUC_UNUSED const Step *step, FILE *out, void *data, G_GN
     return true;
 }
 
-static bool write_result(Moments *moments, const char *path, GError **error)
+static bool put_result(G_GNUC_UNUSED const Step *step, FILE *out, void *data, GError **error)
 {
+    Moments *moments = data;
     const Summary *summary = &moments->summary;
     double *values = moments->sums, images = summary->images;
     /* The last term is NaN where a value was not finite, also for a single image. */
@@ -145,7 +146,7 @@ static bool write_result(Moments *moments, const char *path, GError **error)
             moments->has_squares ? sqrt(moments->squares[i] / images) + 0 * values[i] : values[i] / images;
     g_autofree char *description = g_strdup_printf(
         "%s of %" PRIu64 " images", moments->has_squares ? "standard deviation" : "mean", summary->images);
-    return image_save(path, &summary->shape, values, description, error);
+    return image_save(out, &summary->shape, values, description, error);
 }
 
 static bool run(const Step *step, bool has_squares, GError **error)
@@ -154,8 +155,7 @@ static bool run(const Step *step, bool has_squares, GError **error)
     for (size_t i = 0; i < step->files->len; i++)
         if (!(step->is_reduce ? fold_part : fold_image)(&moments, step->files->pdata[i], error))
             return false;
-    return step->is_final ? write_result(&moments, step->path, error)
-                          : step_write(step, put_part, &moments, error);
+    return step_write(step, step->is_final ? put_result : put_part, &moments, error);
 }
 
 bool builtin_nifti_mean(const Step *step, GError **error)

@@ -103,6 +103,23 @@ static void note_start(Driver *driver, unsigned number)
     driver->has_news = true;
 }
 
+/* Whoever moves or deletes a row in all columns takes the outputs that wait beside it. Those that are still
+ * needed must be made again. It asks about a task's reducer, so that must have been looked for. */
+static bool forget_lost_output(const Driver *driver, const Task *task, GError **error)
+{
+    const Job *job = driver->job;
+    if (task->reducer ? driver->progress[task->reducer].output != NULL : publish_has_begun(job))
+        return true;
+    g_autofree char *path = job_path(job, "done/%u", task->number);
+    g_autoptr(json_t) record = NULL;
+    if (!job_get_json(path, &record, error))
+        return false;
+    g_autofree char *output = json_exact_get(json_object_get(record, "output"));
+    g_autofree char *staged = output ? job_staging_path(job, output) : NULL;
+    return !staged || access(staged, F_OK) == 0 || errno != ENOENT || unlink(path) == 0 ||
+           error_set_errno(error, "cannot remove %s", path);
+}
+
 /* Asking the executor first means that no attempt can end unseen in between. */
 static bool prepare(Driver *driver, GError **error)
 {
@@ -118,12 +135,13 @@ static bool prepare(Driver *driver, GError **error)
         return false;
     for (size_t i = 0; i < adopted->len; i++)
         note_start(driver, g_array_index(adopted, Attempt, i).task);
-    for (unsigned number = 1; number <= driver->tasks->len; number++) {
-        if (driver->run > 1 && !look_for_success(driver, task_at(driver, number), error))
+    for (unsigned number = driver->tasks->len; driver->run > 1 && number; number--)
+        if (!forget_lost_output(driver, task_at(driver, number), error) ||
+            !look_for_success(driver, task_at(driver, number), error))
             return false;
+    for (unsigned number = 1; number <= driver->tasks->len; number++)
         if (is_ready(driver, number))
             g_queue_push_tail(&driver->ready, GUINT_TO_POINTER(number));
-    }
     return true;
 }
 

@@ -2,8 +2,8 @@
 
 #include "base/limits.h"
 
+#include <isa-l/igzip_lib.h>
 #include <nifti2_io.h>
-#include <zlib.h>
 
 enum { EXTENSION_FLAG_BYTES = 4, VOXELS_PER_STEP = 16384 };
 
@@ -243,33 +243,56 @@ static size_t make_header(const ImageShape *shape, const char *description, uint
     return size + EXTENSION_FLAG_BYTES;
 }
 
-static bool write_voxels(gzFile file, const ImageShape *shape, const double *values)
+typedef struct {
+    struct isal_zstream gzip;
+    FILE *out;
+    uint8_t tables[ISAL_DEF_LVL1_DEFAULT], packed[64 * KIB];
+} Packer;
+
+static bool pack(Packer *packer, const void *bytes, size_t size, bool is_last)
 {
-    if (shape->is_wide)
-        return gzfwrite(values, sizeof *values, shape->voxels, file) == shape->voxels;
+    struct isal_zstream *gzip = &packer->gzip;
+    gzip->next_in = (uint8_t *)bytes;
+    gzip->avail_in = size;
+    gzip->end_of_stream = is_last;
+    while (gzip->avail_in || (is_last && gzip->internal_state.state != ZSTATE_END)) {
+        gzip->next_out = packer->packed;
+        gzip->avail_out = sizeof packer->packed;
+        if (isal_deflate(gzip) != COMP_OK)
+            return false;
+        fwrite(packer->packed, 1, gzip->next_out - packer->packed, packer->out);
+    }
+    return true;
+}
+
+static bool pack_voxels(Packer *packer, const ImageShape *shape, const double *values)
+{
     float narrow[VOXELS_PER_STEP];
     for (uint64_t done = 0; done < shape->voxels; done += VOXELS_PER_STEP) {
         size_t count = MIN(shape->voxels - done, VOXELS_PER_STEP);
-        for (size_t i = 0; i < count; i++)
+        for (size_t i = 0; !shape->is_wide && i < count; i++)
             narrow[i] = values[done + i];
-        if (gzfwrite(narrow, sizeof *narrow, count, file) != count)
+        if (!pack(packer, shape->is_wide ? (const void *)(values + done) : narrow,
+                  count * (shape->is_wide ? sizeof(double) : sizeof(float)), done + count == shape->voxels))
             return false;
     }
     return true;
 }
 
-bool image_save(const char *path, const ImageShape *shape, const double *values, const char *description,
+bool image_save(FILE *out, const ImageShape *shape, const double *values, const char *description,
                 GError **error)
 {
     uint8_t header[IMAGE_HEADER_BYTES + EXTENSION_FLAG_BYTES] = {0};
     size_t size = make_header(shape, description, header);
     if (!size)
         return error_set(error, EBADMSG, "the image's header is damaged");
-    gzFile file = gzopen(path, "wbxe1"); /* floats gain little from a higher level */
-    if (!file)
-        return error_set_errno(error, "cannot create %s", path);
-    gzbuffer(file, MIB);
-    bool written = (gzfwrite(header, size, 1, file) == 1 && write_voxels(file, shape, values)) ||
-                   error_set_errno(error, "cannot write %s", path);
-    return gzclose(file) == Z_OK ? written : written && error_set_errno(error, "cannot write %s", path);
+    g_autofree Packer *packer = g_new0(Packer, 1);
+    isal_deflate_init(&packer->gzip);
+    packer->gzip.gzip_flag = IGZIP_GZIP;
+    packer->gzip.level = 1; /* floats gain little from more */
+    packer->gzip.level_buf = packer->tables;
+    packer->gzip.level_buf_size = sizeof packer->tables;
+    packer->out = out;
+    return (pack(packer, header, size, false) && pack_voxels(packer, shape, values)) ||
+           error_set(error, EIO, "ISA-L cannot compress the image");
 }

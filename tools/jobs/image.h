@@ -8,6 +8,7 @@
 #include "tools/jobs/stream.h"
 
 #include <stdint.h>
+#include <stdio.h>
 
 enum { IMAGE_RANK_MAX = 7, IMAGE_HEADER_BYTES = 540 };
 #define IMAGE_VOXELS_MAX (UINT64_C(1) << 32)
@@ -39,6 +40,7 @@ bool image_finish(Image *image, GError **error);
 /* Errors: EBADMSG, saying how, unless both have the same sizes and lie alike in space. */
 bool image_check_alike(const ImageShape *shape, const ImageShape *other, GError **error);
 
-/* Creates a .nii.gz file with the geometry of `shape`, in doubles if that is wide and else in floats. */
-bool image_save(const char *path, const ImageShape *shape, const double *values, const char *description,
+/* Writes a .nii.gz file with the geometry of `shape`, in doubles if that is wide and else in floats.
+ * The caller checks `out` for failed writes. */
+bool image_save(FILE *out, const ImageShape *shape, const double *values, const char *description,
                 GError **error);

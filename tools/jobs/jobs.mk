@@ -2,7 +2,8 @@
 
 # libnifti2 has no file for pkg-config. The loops over voxels are marked for vector instructions.
 C_FLAGS += -isystem /usr/include/nifti -fopenmp-simd
-LDLIBS += -lnifti2
+LDLIBS += -lnifti2 -lisal
+PACKAGES += libisal-dev
 TEST_PACKAGES += python3-nibabel
 SLURM_PACKAGES := slurmctld slurmd slurm-client munge tini
 

@@ -230,13 +230,18 @@ static bool write_down(Publication *publication, const char *summary_path, const
            job_sync(publication->job, error);
 }
 
+bool publish_has_begun(const Job *job)
+{
+    g_autofree char *path = job_path(job, "moves");
+    return access(path, F_OK) == 0 || errno != ENOENT;
+}
+
 json_t *publish_all(const Job *job, const GArray *outputs, GError **error)
 {
     g_auto(Publication) publication = publication_new(job, false);
     g_autofree char *summary_path = job_path(job, "published"), *moves_path = job_path(job, "moves");
-    if (access(moves_path, F_OK) != 0 && errno == ENOENT &&
-        !(plan_moves(&publication, outputs, error) &&
-          write_down(&publication, summary_path, moves_path, error)))
+    if (!publish_has_begun(job) && !(plan_moves(&publication, outputs, error) &&
+                                     write_down(&publication, summary_path, moves_path, error)))
         return NULL;
     g_autofree char *bytes = NULL;
     size_t size;

@@ -19,6 +19,8 @@ typedef struct {
  *         written, is found before anything moves. */
 json_t *publish_all(const Job *job, const GArray *outputs, GError **error);
 
+bool publish_has_begun(const Job *job); /* its moves are written down */
+
 /* For a job that has failed: adds only what the target lacks and no tasks disagree on. A later publish_all()
  * gives the same result as it would have without this. */
 json_t *publish_new(const Job *job, const GArray *outputs, GError **error);

@@ -1,18 +1,19 @@
+/* Unpacking is most of the work on images, and ISA-L does it faster than zlib. */
 #include "tools/jobs/stream.h"
 
 #include "base/limits.h"
 
+#include <isa-l/igzip_lib.h>
 #include <string.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #define BLOCK_BYTES MIB
-enum { GZIP_WINDOW_BITS = 16 + MAX_WBITS };
+#define GZIP_HEADER_BYTES_MAX (128 * KIB) /* the library must see a header in one piece */
 
 struct Stream {
     ByteSource source;
-    z_stream zlib; /* next_in and avail_in serve plain files too */
-    bool has_begun, is_gzip, is_inside_member;
+    struct inflate_state gzip; /* its input and output serve plain files too */
+    bool has_begun, is_drained, is_gzip, is_inside_member;
     uint8_t block[BLOCK_BYTES];
 };
 
@@ -40,78 +41,85 @@ Stream *stream_new(ByteSource source)
 
 void stream_free(Stream *stream)
 {
-    if (stream->is_gzip)
-        inflateEnd(&stream->zlib);
     g_free(stream);
 }
 
 /* Afterwards, fewer than `least` bytes are ahead only at the end. */
 static bool refill(Stream *stream, size_t least, GError **error)
 {
-    z_stream *zlib = &stream->zlib;
-    zlib->next_in = stream->block;
-    for (ssize_t count = 1; count && zlib->avail_in < least; zlib->avail_in += count)
-        if ((count = stream->source.read(stream->source.data, stream->block + zlib->avail_in,
-                                         BLOCK_BYTES - zlib->avail_in, error)) < 0)
+    struct inflate_state *gzip = &stream->gzip;
+    while (gzip->avail_in < least && !stream->is_drained) {
+        gzip->next_in = memmove(stream->block, gzip->next_in, gzip->avail_in);
+        ssize_t count = stream->source.read(stream->source.data, stream->block + gzip->avail_in,
+                                            BLOCK_BYTES - gzip->avail_in, error);
+        if (count < 0)
             return false;
+        gzip->avail_in += count;
+        stream->is_drained = !count;
+    }
     return true;
 }
 
 static bool begin(Stream *stream, GError **error)
 {
     stream->has_begun = true;
+    isal_inflate_init(&stream->gzip);
+    stream->gzip.next_in = stream->block;
     if (!refill(stream, 2, error))
         return false;
-    stream->is_gzip = stream->zlib.avail_in >= 2 && memcmp(stream->block, "\x1f\x8b", 2) == 0;
-    return !stream->is_gzip || inflateInit2(&stream->zlib, GZIP_WINDOW_BITS) == Z_OK ||
-           error_set(error, ENOMEM, "there is no memory to unpack it");
+    stream->is_gzip = stream->gzip.avail_in >= 2 && memcmp(stream->block, "\x1f\x8b", 2) == 0;
+    return true;
 }
 
-static void pass_on(z_stream *zlib)
+static void pass_on(struct inflate_state *gzip)
 {
-    size_t count = MIN(zlib->avail_in, zlib->avail_out);
-    zlib->next_out = mempcpy(zlib->next_out, zlib->next_in, count);
-    zlib->avail_out -= count;
-    zlib->next_in += count;
-    zlib->avail_in -= count;
+    size_t count = MIN(gzip->avail_in, gzip->avail_out);
+    gzip->next_out = mempcpy(gzip->next_out, gzip->next_in, count);
+    gzip->avail_out -= count;
+    gzip->next_in += count;
+    gzip->avail_in -= count;
 }
 
 /* A gzip file may have several members, and zeros after each. */
 static bool unpack(Stream *stream, GError **error)
 {
-    z_stream *zlib = &stream->zlib;
-    if (!stream->is_inside_member && !*zlib->next_in) {
-        zlib->next_in++;
-        zlib->avail_in--;
+    struct inflate_state *gzip = &stream->gzip;
+    if (!stream->is_inside_member && !*gzip->next_in) {
+        gzip->next_in++;
+        gzip->avail_in--;
         return true;
     }
-    int result = inflate(zlib, Z_NO_FLUSH);
-    stream->is_inside_member = result != Z_STREAM_END;
-    return result == Z_OK || (result == Z_STREAM_END && inflateReset(zlib) == Z_OK) ||
-           error_set(error, EBADMSG, "its gzip data is damaged (%s)", zlib->msg ? zlib->msg : zError(result));
+    if (!stream->is_inside_member) {
+        isal_inflate_reset(gzip);
+        gzip->crc_flag = ISAL_GZIP;
+    }
+    bool is_starved = !gzip->avail_in;
+    int result = isal_inflate(gzip);
+    stream->is_inside_member = gzip->block_state != ISAL_BLOCK_FINISH;
+    if (result != ISAL_DECOMP_OK)
+        return error_set(error, EBADMSG, "its gzip data is damaged%s",
+                         result == ISAL_INCORRECT_CHECKSUM ? ": the checksum is wrong" : "");
+    return !(is_starved && stream->is_inside_member && gzip->avail_out) ||
+           error_set(error, EBADMSG, "it is truncated: its gzip data ends early");
 }
 
 ssize_t stream_read(Stream *stream, void *buffer, size_t size, GError **error)
 {
-    z_stream *zlib = &stream->zlib;
+    struct inflate_state *gzip = &stream->gzip;
     if (!stream->has_begun && !begin(stream, error))
         return -1;
-    g_assert(size <= UINT_MAX);
-    zlib->next_out = buffer;
-    zlib->avail_out = size;
-    while (zlib->avail_out) {
-        if (!zlib->avail_in && !refill(stream, 1, error))
+    g_assert(size <= UINT32_MAX);
+    gzip->next_out = buffer;
+    gzip->avail_out = size;
+    while (gzip->avail_out) {
+        if (!refill(stream, stream->is_gzip && !stream->is_inside_member ? GZIP_HEADER_BYTES_MAX : 1, error))
             return -1;
-        if (!zlib->avail_in && stream->is_inside_member) {
-            error_set(error, EBADMSG, "it is truncated: its gzip data ends early");
-            return -1;
-        }
-        if (!zlib->avail_in)
+        if (!gzip->avail_in && !stream->is_inside_member)
             break;
         if (!stream->is_gzip)
-            pass_on(zlib);
+            pass_on(gzip);
         else if (!unpack(stream, error))
             return -1;
     }
-    return size - zlib->avail_out;
+    return size - gzip->avail_out;
 }
