@@ -55,7 +55,8 @@ typedef struct {
 static void plan_file_clear(PlanFile *plan)
 {
     g_free(plan->path);
-    g_auto(Fd) file = plan->file;
+    if (plan->file >= 0)
+        close(plan->file);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(PlanFile, plan_file_clear)
 
