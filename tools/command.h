@@ -46,11 +46,11 @@ extern const Command *const *const command_groups[];
 const Command *command_at(size_t index);
 const Command *command_named(const char *name);
 
-/* The commands of each subdirectory, ending with NULL. */
-extern const Command *const bulk_commands[],
-    *const load_commands[], *const sql_commands[], *const jobs_commands[], *const console_commands[],
-                                                                               *const cluster_commands[];
-
 extern const Command mount_command, unmount_command, table_command, regions_command, keygen_command,
     import_command, search_command, rerank_command, check_command, scrub_command, backup_command,
     restore_command, service_command;
+extern const Command upload_command, retrieve_command, scan_command, delete_command, move_command,
+    load_command, sql_command;
+extern const Command job_command, flow_command, watch_command, console_command, user_command;
+extern const Command cluster_command, node_command, balancer_command, nodes_command, health_command,
+    balance_command, drain_command, forget_command, capacity_command;

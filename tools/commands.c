@@ -12,9 +12,20 @@ static const Command *const store_commands[] = {
     &service_command, NULL,
 };
 
-const Command *const *const command_groups[] = {store_commands,   bulk_commands, load_commands,
-                                                sql_commands,     jobs_commands, console_commands,
-                                                cluster_commands, NULL};
+static const Command *const data_commands[] = {
+    &upload_command, &retrieve_command, &scan_command, &delete_command,
+    &move_command,   &load_command,     &sql_command,  NULL};
+
+static const Command *const analysis_commands[] = {&job_command, &flow_command, &watch_command, NULL};
+
+static const Command *const console_commands[] = {&console_command, &user_command, NULL};
+
+static const Command *const cluster_commands[] = {
+    &cluster_command, &node_command,  &balancer_command, &nodes_command,    &health_command,
+    &balance_command, &drain_command, &forget_command,   &capacity_command, NULL};
+
+const Command *const *const command_groups[] = {store_commands,   data_commands,    analysis_commands,
+                                                console_commands, cluster_commands, NULL};
 
 const Command *command_at(size_t index)
 {

@@ -1,6 +1,6 @@
 /* regionfs delete. The whole choice is made before anything goes, since --where may read cells that are to be
  * deleted, and a choice that fails halfway must delete nothing. */
-#include "tools/bulk/commands.h"
+#include "tools/command.h"
 
 #include "base/key.h"
 #include "base/log.h"

@@ -1,5 +1,5 @@
 /* regionfs move: a key renamed in every column. */
-#include "tools/bulk/commands.h"
+#include "tools/command.h"
 
 #include "base/key.h"
 #include "tools/client.h"

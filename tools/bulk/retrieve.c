@@ -1,5 +1,5 @@
 /* regionfs retrieve: the chosen rows out of a column. */
-#include "tools/bulk/commands.h"
+#include "tools/command.h"
 
 #include "base/key.h"
 #include "base/size.h"

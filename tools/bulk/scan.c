@@ -1,5 +1,5 @@
 /* regionfs scan: the chosen rows as text. */
-#include "tools/bulk/commands.h"
+#include "tools/command.h"
 
 #include "base/log.h"
 #include "tools/bulk/selection.h"

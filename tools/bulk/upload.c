@@ -1,5 +1,5 @@
 /* regionfs upload: the files of a manifest into a table. */
-#include "tools/bulk/commands.h"
+#include "tools/command.h"
 
 #include "base/key.h"
 #include "base/size.h"

@@ -1,8 +1,8 @@
 #include "balancer/pass.h"
 #include "base/service.h"
-#include "tools/cluster/commands.h"
 #include "tools/cluster/foreground.h"
 #include "tools/cluster/options.h"
+#include "tools/command.h"
 
 #include <stdatomic.h>
 

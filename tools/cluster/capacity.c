@@ -1,6 +1,6 @@
 #include "balancer/probe.h"
-#include "tools/cluster/commands.h"
 #include "tools/cluster/options.h"
+#include "tools/command.h"
 
 #include <stdio.h>
 

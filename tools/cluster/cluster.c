@@ -1,8 +1,8 @@
 #include "base/size.h"
 #include "store/cipher.h"
-#include "tools/cluster/commands.h"
 #include "tools/cluster/options.h"
 #include "tools/cluster/reach.h"
+#include "tools/command.h"
 
 #include <stdio.h>
 

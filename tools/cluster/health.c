@@ -1,7 +1,7 @@
 #include "base/log.h"
-#include "tools/cluster/commands.h"
 #include "tools/cluster/options.h"
 #include "tools/cluster/reach.h"
+#include "tools/command.h"
 
 #include <stdio.h>
 

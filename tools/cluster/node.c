@@ -6,10 +6,10 @@
 #include "base/service.h"
 #include "base/size.h"
 #include "base/worker.h"
-#include "tools/cluster/commands.h"
 #include "tools/cluster/foreground.h"
 #include "tools/cluster/options.h"
 #include "tools/cluster/reach.h"
+#include "tools/command.h"
 
 enum { TICK_SECONDS = 5, TICKS_PER_MIPS = 12 };
 

@@ -1,6 +1,6 @@
-#include "tools/cluster/commands.h"
 #include "tools/cluster/options.h"
 #include "tools/cluster/reach.h"
+#include "tools/command.h"
 
 #include <stdio.h>
 

@@ -1,7 +1,7 @@
 #include "base/io.h"
 #include "base/log.h"
 #include "tools/cluster/foreground.h"
-#include "tools/flow/commands.h"
+#include "tools/command.h"
 #include "tools/flow/run.h"
 
 #include <fcntl.h>

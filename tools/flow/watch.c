@@ -1,6 +1,6 @@
 #include "base/age.h"
 #include "base/io.h"
-#include "tools/flow/commands.h"
+#include "tools/command.h"
 #include "tools/flow/follower.h"
 
 #include <poll.h>

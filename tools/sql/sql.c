@@ -1,6 +1,6 @@
 #include "base/limits.h"
 #include "base/trim.h"
-#include "tools/sql/commands.h"
+#include "tools/command.h"
 #include "tools/sql/into.h"
 #include "tools/sql/print.h"
 

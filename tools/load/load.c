@@ -197,5 +197,3 @@ static const Command load_command = {
     .most = -1,
     .run = run,
 };
-
-const Command *const load_commands[] = {&load_command, NULL};

@@ -194,5 +194,3 @@ static const Command job_command = {
     .most = -1,
     .run = run,
 };
-
-const Command *const jobs_commands[] = {&job_command, NULL};
