@@ -103,12 +103,16 @@ static bool end_rewriting(Editor *editor, GError **error)
     return true;
 }
 
-/* Leaves the old sheets that end before `key`. */
+/* Leaves the old sheets that end before `key`. No new sheet may reach across one that stays as it is. */
 static bool advance(Editor *editor, const char *key, GError **error)
 {
     Leafer *old = &editor->old;
-    return (old->cursor && (!old->last || key_compare(old->last, key) >= 0)) ||
-           (end_rewriting(editor, error) && leafer_open_sheet(old, key, error));
+    if (old->cursor && (!old->last || key_compare(old->last, key) >= 0))
+        return true;
+    if (!end_rewriting(editor, error))
+        return false;
+    end_sheet(editor);
+    return leafer_open_sheet(old, key, error);
 }
 
 /* Puts `cell` at `key`, or with NULL leaves nothing there. */
@@ -178,7 +182,7 @@ typedef struct {
     uint32_t column;
     bool has_sheets;
     GPtrArray *merges; /* of Mutation, in order; NULL if there is none */
-    GPtrArray *named;  /* the keys of its puts and deletes, if it has sheets */
+    GPtrArray *named;  /* of Mutation: its puts and deletes of entries, if it has sheets */
 } ColumnChange;
 
 static void column_change_clear(void *data)
@@ -190,26 +194,31 @@ static void column_change_clear(void *data)
 
 static int compare_keys(const void *a, const void *b)
 {
-    return key_compare(*(const char *const *)a, *(const char *const *)b);
+    return key_compare((*(const Mutation *const *)a)->address.key,
+                       (*(const Mutation *const *)b)->address.key);
 }
 
-/* Returns those of `named` that are in sheets, in order. */
-static GPtrArray *find_displaced(const Records *records, const ColumnChange *change, GError **error)
+/* Passes `named` on, but for deletes that would only leave tombstones. Returns the keys that are in sheets,
+ * in order. */
+static GPtrArray *lower_named(const Records *records, const ColumnChange *change, Lowered *out,
+                              GError **error)
 {
     g_autoptr(GPtrArray) displaced = g_ptr_array_new();
     g_auto(Leafer) leafer = {records, change->column, .cursor = NULL};
     if (change->named)
         g_ptr_array_sort(change->named, compare_keys);
     for (size_t i = 0; change->named && i < change->named->len; i++) {
-        const char *key = change->named->pdata[i];
-        g_autoptr(GByteArray) stored =
-            address_encode(records->table, &(Address){SPACE_ENTRY, change->column, key, 0});
+        const Mutation *mutation = change->named->pdata[i];
+        const char *key = mutation->address.key;
+        g_autoptr(GByteArray) stored = address_encode(records->table, &mutation->address);
         g_autoptr(GBytes) own = NULL;
         if (!store_get(records->store, NULL, slice_of_array(stored), &own, error) ||
             (!own && !leafer_seek(&leafer, key, error)))
             return NULL;
         if (!own && g_strcmp0(leafer.reader.cell.key, key) == 0)
             g_ptr_array_add(displaced, (char *)key);
+        if (own || mutation->kind != MUTATE_DELETE)
+            g_array_append_val(out->rewritten.mutations, *mutation);
     }
     return g_steal_pointer(&displaced);
 }
@@ -270,7 +279,7 @@ static bool lower_merge(Lowering *lowering, const Mutation *merge, GError **erro
 
 static bool lower_column(const Records *records, const ColumnChange *change, Lowered *out, GError **error)
 {
-    g_autoptr(GPtrArray) displaced = find_displaced(records, change, error);
+    g_autoptr(GPtrArray) displaced = lower_named(records, change, out, error);
     if (!displaced)
         return false;
     g_ptr_array_add(displaced, NULL);
@@ -313,24 +322,24 @@ static ColumnChange *change_of(const Records *records, GArray *changes, uint32_t
     return &g_array_index(changes, ColumnChange, changes->len - 1);
 }
 
-/* Fills `changes`. `*is_plain` says that no sheet can be concerned. */
-static bool sort_by_column(const Records *records, const Batch *batch, GArray *changes, bool *is_plain,
+/* Fills `changes`, and `others` with the Mutations that can concern no sheet. */
+static bool sort_by_column(const Records *records, const Batch *batch, GArray *changes, GPtrArray *others,
                            GError **error)
 {
-    *is_plain = true;
     for (size_t i = 0; i < batch->mutations->len; i++) {
         const Mutation *mutation = &g_array_index(batch->mutations, Mutation, i);
         bool merges = mutation->kind == MUTATE_MERGE;
-        if (!merges && mutation->address.space != SPACE_ENTRY)
+        if (!merges && mutation->address.space != SPACE_ENTRY) {
+            g_ptr_array_add(others, (Mutation *)mutation);
             continue;
+        }
         ColumnChange *change = change_of(records, changes, mutation->address.column, error);
         if (!change)
             return false;
         if (merges && !add_merge(change, mutation, error))
             return false;
-        if (!merges && change->has_sheets)
-            g_ptr_array_add(change->named, (char *)mutation->address.key);
-        *is_plain &= !merges && !change->has_sheets;
+        if (!merges)
+            g_ptr_array_add(change->has_sheets ? change->named : others, (Mutation *)mutation);
     }
     return true;
 }
@@ -339,25 +348,26 @@ bool batch_lower(const Records *records, const Batch *batch, Lowered *lowered, G
 {
     g_autoptr(GArray) changes = g_array_new(false, false, sizeof(ColumnChange));
     g_array_set_clear_func(changes, column_change_clear);
-    bool is_plain;
+    g_autoptr(GPtrArray) others = g_ptr_array_sized_new(batch->mutations->len);
     lowered->batch = batch;
-    if (!sort_by_column(records, batch, changes, &is_plain, error))
+    if (!sort_by_column(records, batch, changes, others, error))
         return false;
-    if (is_plain)
+    if (others->len == batch->mutations->len)
         return true;
     if (!records_check(records, batch->expectations, NULL, error))
         return false;
     lowered->rewritten = *batch;
     lowered_start(lowered);
-    for (size_t i = 0; i < batch->mutations->len; i++)
-        if (g_array_index(batch->mutations, Mutation, i).kind != MUTATE_MERGE)
-            g_array_append_val(lowered->rewritten.mutations, g_array_index(batch->mutations, Mutation, i));
+    for (size_t i = 0; i < others->len; i++)
+        g_array_append_vals(lowered->rewritten.mutations, others->pdata[i], 1);
     for (size_t i = 0; i < changes->len; i++)
         if (!lower_column(records, &g_array_index(changes, ColumnChange, i), lowered, error))
             return false;
     return true;
 }
 
+/* Each copy of a region does this for itself, and one that was down takes several cuts in any order. So the
+ * halves are divided no further, and owe nothing to the version of a compressor. */
 static bool cut_column(Editor *editor, const char *key, GError **error)
 {
     const SheetCell *first = &editor->old.reader.cell;
@@ -365,7 +375,8 @@ static bool cut_column(Editor *editor, const char *key, GError **error)
         return false;
     if (!first->key || key_compare(first->key, key) >= 0)
         return true;
-    start_rewriting(editor);
+    editor->is_rewriting = editor->fresh.is_uncompressed = true;
+    editor->slack = UINT16_MAX;
     if (!copy_before(editor, key, error))
         return false;
     end_sheet(editor);

@@ -78,8 +78,11 @@ static size_t count_shared(const char *a, const char *b, size_t most)
 
 void sheet_add(SheetWriter *writer, const SheetCell *cell)
 {
-    if (!writer->cells)
-        *writer = (SheetWriter){g_string_new(NULL), g_string_new(NULL), g_string_new(NULL), .count = 0};
+    if (!writer->cells) {
+        writer->cells = g_string_new(NULL);
+        writer->first = g_string_new(NULL);
+        writer->last = g_string_new(NULL);
+    }
     bool is_first = !writer->count++;
     if (is_first)
         g_string_assign(writer->first, cell->key);
@@ -111,7 +114,7 @@ GBytes *sheet_finish(SheetWriter *writer)
 {
     Slice plain = slice_of(writer->cells->str, writer->cells->len);
     g_autofree uint8_t *packed = g_malloc(plain.size);
-    size_t packed_size = codec_compress(CODEC_LZ4, plain, packed);
+    size_t packed_size = writer->is_uncompressed ? 0 : codec_compress(CODEC_LZ4, plain, packed);
     GByteArray *out = g_byte_array_new();
     put_u8(out, SHEET_VERSION);
     put_varint(out, writer->count);

@@ -41,6 +41,7 @@ typedef struct {
     GString *first, *last; /* keys; they stay valid until the next cell is added to a finished sheet */
     Stamp stamp;
     uint64_t count, value_bytes;
+    bool is_uncompressed;
 } SheetWriter;
 
 /* Keys must rise. A cell takes least room if its stamp is the one before with the next inode number. */

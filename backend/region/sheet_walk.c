@@ -50,6 +50,15 @@ static void note_damage(SheetWalk *walk, const char *cause)
         walk->damage = g_strdup(cause);
 }
 
+/* Passes the cells up to `key`, where there must be none. */
+static void pass_cells(SheetWalk *walk, const char *key, const char *fault)
+{
+    while (walk->reader.cell.key && key_compare(walk->reader.cell.key, key) <= 0) {
+        note_damage(walk, fault);
+        sheet_next(&walk->reader, NULL);
+    }
+}
+
 /* Stops the store's walk at the first sheet that has a cell to show. */
 static bool see_sheet(const Passed *passed, void *data, G_GNUC_UNUSED GError **error)
 {
@@ -65,6 +74,8 @@ static bool see_sheet(const Passed *passed, void *data, G_GNUC_UNUSED GError **e
         return !key || key_is_before(key, walk->range.stop);
     }
     walk->column = address.column;
+    if (walk->column == walk->shown_column)
+        pass_cells(walk, walk->shown->str, "two sheets overlap");
     put_raw(g_byte_array_set_size(walk->from, 0), passed->key);
     put_u8(walk->from, 0);
     return !walk->reader.cell.key;
@@ -113,6 +124,11 @@ bool sheet_walk_show(SheetWalk *walk, const Address *stop, GError **error)
 {
     for (;;) {
         find_cell(walk);
+        if (stop && !walk->has_ended && walk->column == stop->column &&
+            g_str_equal(walk->reader.cell.key, stop->key)) {
+            pass_cells(walk, stop->key, "a row is both in a sheet and outside it");
+            continue;
+        }
         if (walk->damage && !show_gap(walk, error))
             return false;
         if (walk->has_ended ||

@@ -8,7 +8,8 @@
 
 extern "C" {
 #include "base/sorter.h"
-#include "region/address.h"
+#include "region/lower.h"
+#include "region/sheet.h"
 #include "store/store.h"
 #include "table/check.h"
 #include "table/content.h"
@@ -104,7 +105,12 @@ class Sheets : public TablesTest
                 break;
             from = take(key_after(static_cast<Row *>(rows->pdata[page - 1])->key));
         }
-        ASSERT_TRUE(stored == decltype(stored)(model.begin(), model.end()));
+        auto expected = model.begin();
+        for (const auto &[key, content] : stored) {
+            ASSERT_EQ(key, expected == model.end() ? "" : expected->first);
+            ASSERT_EQ(content, expected++->second) << key;
+        }
+        ASSERT_EQ(stored.size(), model.size());
     }
 
     std::string findings(CheckTotals *totals)
@@ -147,6 +153,46 @@ class Sheets : public TablesTest
         }
     }
 
+    static Cells numbered(int first, int end)
+    {
+        Cells cells;
+        for (int number = first; number < end; number++)
+            cells[std::to_string(number)] = "value";
+        return cells;
+    }
+
+    /* Closes the tables meanwhile. */
+    template <typename Action> void with_store(Action action)
+    {
+        close();
+        const StoreOptions options = {};
+        Store *store = store_open(at("store").c_str(), &options, error);
+        ASSERT_TRUE(store) << error.message();
+        action(store);
+        ASSERT_TRUE(store_close(store, error));
+        open();
+    }
+
+    void put_record(Store *store, uint32_t table, const char *last, Slice record)
+    {
+        g_autoptr(StoreBatch) batch = store_batch_new(store, false);
+        const Address address = {SPACE_SHEET, COLUMN, last, 0};
+        g_autoptr(GByteArray) key = address_encode(table, &address);
+        store_put(batch, slice_of_array(key), record);
+        ASSERT_TRUE(store_commit(batch, error));
+    }
+
+    void put_sheet(Store *store, uint32_t table, const Cells &cells)
+    {
+        g_auto(SheetWriter) writer = {};
+        for (const auto &[key, value] : cells) {
+            const SheetCell cell = {key.c_str(), key.size(), slice_of(value.data(), value.size()), {}};
+            sheet_add(&writer, &cell);
+        }
+        g_autoptr(GBytes) record = sheet_finish(&writer);
+        put_record(store, table, writer.last->str, slice_of_bytes(record));
+    }
+
     Cells model;
 };
 
@@ -177,26 +223,96 @@ TEST_F(Sheets, BehaveAsFilesThroughLoadsChangesAndSplits)
     EXPECT_GT(totals.entries, model.size());
 }
 
+TEST_F(Sheets, ALoadOnBothSidesOfOneLosesNothing)
+{
+    create(256 << 20);
+    ingest({{"b", "first"}});
+    ingest({{"a", "second"}, {"c", "second"}});
+    expect_model(10);
+}
+
+/* Many tiny sheets, which is how every way to lie before, across and after one comes about. */
+TEST_F(Sheets, SparseLoadsAmongSmallOnesAgreeWithTheModel)
+{
+    uint64_t seed = setting("SEED", 1);
+    SCOPED_TRACE(seed);
+    Dice dice(seed);
+    create(256 << 20);
+    for (uint64_t round = 0; round < 20 * setting("ROUNDS", 12); round++) {
+        Cells cells;
+        uint64_t first = 2900 + dice.below(200), spread = 1 + dice.size(7);
+        for (size_t count = 1 + dice.below(4); count > 0; count--)
+            cells[any_key(dice, first, spread)] = dice.bytes(dice.below(9));
+        ASSERT_NO_FATAL_FAILURE(ingest(cells));
+        for (size_t count = dice.below(4); count > 0 && !model.empty(); count--)
+            ASSERT_NO_FATAL_FAILURE(change_one(dice));
+        ASSERT_NO_FATAL_FAILURE(expect_model(30 + dice.below(100)));
+    }
+    CheckTotals totals;
+    EXPECT_EQ(findings(&totals), "");
+}
+
+TEST_F(Sheets, ARegionOfLargeOnesIsCutInHalves)
+{
+    create(256 << 20);
+    ingest(numbered(1000, 2024));
+    const SplitRule rule = {SPLIT_MIDPOINT, 100 << 10, 0};
+    ASSERT_TRUE(table_set_split_rule(tables, TABLE, &rule, error)) << error.message();
+    g_autoptr(RegionMap) map = tables_regions(tables, TABLE, error);
+    ASSERT_EQ(map->count, 4U);
+    for (size_t i = 0; i < map->count; i++)
+        EXPECT_NEAR(map->regions[i].size.rows, 256, 2);
+    expect_model(2000);
+    CheckTotals totals;
+    EXPECT_EQ(findings(&totals), "");
+}
+
+/* A cluster's copies cut for themselves, and one that was down may do so in another order. */
+TEST_F(Sheets, CutsGiveTheSameRecordsInAnyOrder)
+{
+    std::map<std::string, std::string> stored[2];
+    with_store([&](Store *store) {
+        for (uint32_t copy : {0, 1}) {
+            const Records records = {store, nullptr, TABLE + copy};
+            put_sheet(store, records.table, numbered(1000, 2000));
+            RegionSize moved;
+            for (const char *key : {copy ? "1100" : "1600", copy ? "1600" : "1100"})
+                ASSERT_TRUE(records_cut_sheets(&records, key, &moved, error)) << error.message();
+            const Scan scan = {{SPACE_SHEET, COLUMN, "", 0}, "", 0, 10};
+            g_autoptr(GPtrArray) found =
+                g_ptr_array_new_with_free_func(reinterpret_cast<GDestroyNotify>(found_free));
+            ASSERT_TRUE(records_scan(&records, &scan, found, error));
+            for (size_t i = 0; i < found->len; i++) {
+                const Found *sheet = static_cast<Found *>(found->pdata[i]);
+                stored[copy][sheet->key] = string_of(slice_of_bytes(sheet->value));
+            }
+        }
+    });
+    EXPECT_EQ(stored[0].size(), 3U);
+    EXPECT_TRUE(stored[0] == stored[1]);
+}
+
+TEST_F(Sheets, CheckFindsThoseThatOverlapOrRepeatARow)
+{
+    create(256 << 20);
+    ingest({{"b", "1"}, {"x", std::string(CELL_BYTES_MAX + 1, 'x')}});
+    with_store([&](Store *store) {
+        put_sheet(store, TABLE, {{"a", "2"}, {"c", "2"}});
+        put_sheet(store, TABLE, {{"w", "2"}, {"x", "2"}});
+    });
+    CheckTotals totals;
+    const std::string found = findings(&totals);
+    EXPECT_TRUE(contains(found, "between t/f:q/b and t/f:q/c cannot be read: two sheets overlap"));
+    EXPECT_TRUE(contains(found, "both in a sheet and outside it"));
+}
+
 TEST_F(Sheets, ADamagedOneIsAGapAndTheOthersStillRead)
 {
     create(256 << 20);
-    Cells cells;
-    for (int number = 1000; number < 2500; number++)
-        cells[std::to_string(number)] = "value";
-    ingest(cells);
+    ingest(numbered(1000, 2500));
     CheckTotals whole, damaged;
     ASSERT_EQ(findings(&whole), "");
-    close();
-    const StoreOptions options = {};
-    Store *store = store_open(at("store").c_str(), &options, error);
-    StoreBatch *batch = store_batch_new(store, false);
-    const Address second = {SPACE_SHEET, COLUMN, "2023", 0};
-    g_autoptr(GByteArray) key = address_encode(TABLE, &second);
-    store_put(batch, slice_of_array(key), slice_of("\1\1", 2));
-    ASSERT_TRUE(store_commit(batch, error));
-    store_batch_free(batch);
-    ASSERT_TRUE(store_close(store, error));
-    open();
+    with_store([&](Store *store) { put_record(store, TABLE, "2023", slice_of("\1\1", 2)); });
     EXPECT_TRUE(contains(findings(&damaged), "the rows between t/f:q/1511 and t/f:q/2024 cannot be read"));
     EXPECT_EQ(whole.entries - damaged.entries, 512U);
     for (const auto &[name, code] : {std::pair{"1511", 0}, {"1512", EIO}, {"2024", 0}}) {
