@@ -123,6 +123,24 @@ TEST_F(Replication, ACopyThatIsMadeUnderAWriterMissesNothing)
     on_mount("diff -r plain other/t/c");
 }
 
+TEST_F(Replication, CellsThatAreRemovedAndLoadedDuringAMoveArriveOnce)
+{
+    start("--copies 1 --move-rate 64K", {1});
+    on_mount("mkdir -p mnt/t/{c,f:a}; head -c 100K /dev/urandom >mnt/t/c/ballast"); /* so the move takes a
+                                                                                       second */
+    add_node("b", 100);
+    ASSERT_TRUE(rig_start(rig, "balance", "regionfs balance $CLUSTER --key-file key", nullptr));
+    on_mount(R"(until regionfs regions mnt/t --json | jq -e '.[0].nodes == ["b"]'; do
+                    touch mnt/t/f:a/$((++key))
+                    rm mnt/t/f:a/$key
+                    regionfs load mnt/t/f --fields a --key '{a}' <<<$key
+                    sleep 0.2
+                done
+                diff <(seq $key) <(ls -v mnt/t/f:a)
+                regionfs scrub mnt)");
+    rig_kill(rig, "balance");
+}
+
 TEST_F(Replication, NobodySeesHalfOfARenameEvenIfItsMountDies)
 {
     start("--copies 1", {1, 1});

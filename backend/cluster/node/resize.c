@@ -55,6 +55,8 @@ static bool cut(Lead *lead, uint64_t shape, const char *key, bool pinned, GError
         return false;
     lead->uncut_weight = 0;
     serve_at_once(node, right, lead->session);
+    /* The backups cut their sheets now, or a scrub would find that they differ. One that fails is dropped. */
+    lead_write(lead, &(Write){0}, NULL);
     return true;
 }
 

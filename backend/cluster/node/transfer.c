@@ -197,8 +197,10 @@ static bool pack_change(Transfer *transfer, Slice noted, GError **error)
     g_autoptr(GBytes) value = NULL;
     if (!key)
         return false;
+    /* Not records_get(), which would make an entry of its own of a cell that is in a sheet. */
     if (address.space != SPACE_BODY)
-        return records_get(&records, &address, &value, error) &&
+        return store_get(records.store, records.snapshot, slice_of(noted.data, noted.size - SPAN_BYTES),
+                         &value, error) &&
                pack_record(&address, value, transfer, error);
     const uint8_t *bounds = noted.data + noted.size - SPAN_BYTES;
     Span span = {be64_load(bounds), be64_load(bounds + SPAN_BYTES / 2)};
