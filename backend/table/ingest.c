@@ -11,7 +11,8 @@
 enum {
     FILE_ROWS_MAX = 32,         /* in a group whose cells are looked up one by one */
     DIRECTORIES_MAX = 512,      /* in a group, over all columns */
-    GROUPS_PER_REGION_MIN = 16, /* a split sees a sheet as one row, so sheets must be small beside a region */
+    GROUPS_PER_REGION_MIN = 16, /* a split need not open sheets that are this small beside their region */
+    TRIES_MAX = 10,
 };
 
 typedef struct {
@@ -96,6 +97,12 @@ static bool refuse_kind(const Work *work, const char *key, int code, const char 
     return error_set(error, code, "%s is %s", text, kind);
 }
 
+static bool check_directory(const Work *work, const Slot *slot, GError **error)
+{
+    return S_ISDIR(slot->entry->mode) ||
+           refuse_kind(work, slot->path.key, ENOTDIR, "a file, so no row can lie below it", error);
+}
+
 /* Errors: ENOENT, ENOTDIR and EACCES. */
 static Parent *require_parent(Work *work, const char *key, GError **error)
 {
@@ -105,9 +112,7 @@ static Parent *require_parent(Work *work, const char *key, GError **error)
     Change *change = work->change;
     RowRef ref = {.path = path_in(work, g_string_chunk_insert(change->keys, key))};
     g_auto(Slot) slot = {0};
-    if (!slot_require(change, &ref, &slot, error) ||
-        !(S_ISDIR(slot.entry->mode) ||
-          refuse_kind(work, key, ENOTDIR, "a file, so no row can lie below it", error)) ||
+    if (!slot_require(change, &ref, &slot, error) || !check_directory(work, &slot, error) ||
         !access_check(work->access, &ref.path, W_OK | X_OK, error))
         return NULL;
     g_autoptr(GTree) xattrs = row_xattrs(change->tables, change->table, slot.entry, error);
@@ -135,11 +140,12 @@ static const LoadedCell *cell_from(const LoadedColumn *column, size_t row)
     return low;
 }
 
-/* Makes the shallowest missing directory on the way to `key`. `seen` has the keys that need no more. */
+/* Makes the shallowest missing directory on the way to `key`. `seen` has the keys that need no more.
+ * It stops at a directory that the caller may not search, so that no message tells what lies below. */
 static bool make_one_directory(Work *work, const char *key, GHashTable *seen, GError **error)
 {
     Change *change = work->change;
-    for (unsigned depth = 1, last = key_depth(key); depth <= last; depth++) {
+    for (unsigned depth = 0, last = key_depth(key); depth <= last; depth++) {
         g_autofree char *ancestor = key_ancestor(key, depth);
         void *is_new;
         if (g_hash_table_lookup_extended(seen, ancestor, NULL, &is_new)) {
@@ -152,8 +158,12 @@ static bool make_one_directory(Work *work, const char *key, GHashTable *seen, GE
         if (!slot_find(change, &path, &slot, error))
             return false;
         g_hash_table_insert(seen, (char *)path.key, GINT_TO_POINTER(!slot.entry));
-        if (slot.entry)
+        if (slot.entry) {
+            if (!check_directory(work, &slot, error) ||
+                !access_check_entry(work->access, &path, slot.entry, X_OK, error))
+                return false;
             continue;
+        }
         g_autofree char *above = key_parent(ancestor);
         Parent *parent = require_parent(work, above, error);
         NewRow row = new_row(work, S_IFDIR | ACCESSPERMS);
@@ -226,7 +236,8 @@ static bool put_file(Work *work, const Parent *parent, const char *key, Slice va
     if (has_body)
         change_add(change, mutation, false);
     g_clear_pointer(&entry->content, g_bytes_unref);
-    if (value.size > CELL_BYTES_MAX)
+    /* A file keeps its body, where a reader that has just seen its entry will look. */
+    if ((has_body && entry->size) || value.size > CELL_BYTES_MAX)
         change_add(
             change,
             (Mutation){MUTATE_WRITE, mutation.address, value, .codec = column_codec(change->tables, &path)},
@@ -235,6 +246,8 @@ static bool put_file(Work *work, const Parent *parent, const char *key, Slice va
         entry->content = g_bytes_new(value.data, value.size);
     entry->size = value.size;
     entry->holes = 0;
+    if (work->in->caller->uid) /* as the kernel does at a write */
+        entry->mode &= ~(S_ISUID | (entry->mode & S_IXGRP ? S_ISGID : 0));
     entry->mtime = time_now();
     slot_save(change, &slot);
     return true;
@@ -303,7 +316,7 @@ static bool plan_cells(Change *change, void *data, GError **error)
     return true;
 }
 
-static bool commit_group(Group *group, GError **error)
+static bool try_group(Group *group, GError **error)
 {
     Tables *tables = group->job->tables;
     uint32_t table = group->job->in->table;
@@ -312,6 +325,18 @@ static bool commit_group(Group *group, GError **error)
         if (!change_run(tables, table, plan_directories, &making, error))
             return false;
     return change_run(tables, table, plan_cells, group, error);
+}
+
+/* Someone may move or remove a directory between its making and its filling. */
+static bool commit_group(Group *group, GError **error)
+{
+    for (int tries = 1;; tries++) {
+        g_autoptr(GError) cause = NULL;
+        if (try_group(group, &cause))
+            return true;
+        if (error_code(cause) != ENOENT || tries == TRIES_MAX)
+            return error_move(error, &cause);
+    }
 }
 
 /* What only some rows are to blame for is narrowed down by halving. */

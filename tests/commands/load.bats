@@ -161,15 +161,26 @@ END
     cp "$(command -v regionfs)" "$MOUNT_DIRECTORY/regionfs"
     printf 'k\nclosed/a\nsticky/a\nacl/a\n' | put --key '{k}'
     chmod 1777 "$TABLE/f:k/sticky"
+    install -m 4777 /dev/null "$TABLE/f:k/sticky/c"
     setfacl -m u:1234:rwx,d:u:4321:r,d:o::- "$TABLE/f:k/acl"
     run -1 as_user 1234 "$MOUNT_DIRECTORY/regionfs" load "$TABLE/f" --key '{k}' --rejects /dev/null \
-        <<<$'k\nclosed/a\nclosed/b\nsticky/a\nsticky/b\nacl/b'
-    [[ $output == *'2 records loaded, 3 rejected'* ]]
-    [[ $(cd "$TABLE/f:k" && stat -c '%n %u' ./*/* | paste -sd ' ') == './acl/a 0 ./acl/b 1234 ./closed/a 0 ./sticky/a 0 ./sticky/b 1234' ]]
+        <<<$'k\nclosed/a\nclosed/b\nsticky/a\nsticky/b\nsticky/c\nacl/b'
+    [[ $output == *'3 records loaded, 3 rejected'* && $(stat -c %a "$TABLE/f:k/sticky/c") == 777 ]]
+    [[ $(cd "$TABLE/f:k" && stat -c '%n %u' ./*/* | paste -sd ' ') == './acl/a 0 ./acl/b 1234 ./closed/a 0 ./sticky/a 0 ./sticky/b 1234 ./sticky/c 0' ]]
     as_user 4321 cat "$TABLE/f:k/acl/b"
     run -1 as_user 999 cat "$TABLE/f:k/acl/b"
     run -1 as_user 1234 "$MOUNT_DIRECTORY/regionfs" load "$TABLE/g" --key '{k}' <<<$'k\na'
     [[ $output == *'Permission denied' && ! -e $TABLE/g:k ]]
+}
+
+@test "a load's rejects do not tell what lies in a closed directory" {
+    needs_root
+    cp "$(command -v regionfs)" "$MOUNT_DIRECTORY/regionfs"
+    put --key '{k}' <<<$'k\nclosed/file\nclosed/directory/file'
+    chmod 700 "$TABLE/f:k/closed"
+    run -1 as_user 1234 "$MOUNT_DIRECTORY/regionfs" load "$TABLE/f" --key '{k}' --rejects /dev/null \
+        <<<$'k\nclosed/file/x\nclosed/directory/x\nclosed/absent/x'
+    same "$(grep ^stdin <<<"$output" | cut -d ' ' -f 2- | uniq -c | xargs)" "3 ${TABLE##*/}/f:k/closed: Permission denied"
 }
 
 @test "loaded cells split with their regions, pass a scrub, and come back from a backup" {
