@@ -82,7 +82,7 @@ start_ftp_server() {
     rm "$TABLE/f:k/b"
     printf 'k\nc\n' >three && mv three "$directory/three.csv"
     eventually has_keys a c
-    printf 'd\n' >>"$directory/one.csv"
+    printf 'k\nd\na\n' >one && mv one "$directory/one.csv" # a's record moves, and is no repeat for that
     eventually has_keys a c d
     stop_loader 0
     printf 'k\ne\n' >"$directory/four.csv"
@@ -95,36 +95,42 @@ start_ftp_server() {
 }
 
 @test "--mirror reads SFTP, and takes nothing but a URL" {
-    mkdir served
-    printf 'k\na\n' >'served/$(x) "y".csv'
+    mkdir -p served/web{1,2}
+    printf 'k\na\n' | tee served/web{1,2}/log.csv >'served/$(x) "y".csv'
     printf '#!/bin/sh\nexec /usr/lib/openssh/sftp-server\n' >connect && chmod +x connect
     echo "set sftp:connect-program $PWD/connect" >.lftprc
     regionfs load "$TABLE/f" --mirror "sftp://lab:none@127.0.0.1$PWD/served" --key '{k}-{file}' --once --state 'my "state"'
-    has_keys 'a-$(x) "y".csv'
+    has_keys 'a-$(x) "y".csv' a-web{1,2}
+    [[ -f $TABLE/f:k/a-web1/log.csv && -f $TABLE/f:k/a-web2/log.csv ]]
     run -2 regionfs load "$TABLE/f" --mirror "file://$PWD/served" --key '{k}'
 }
 
 count_rows() { regionfs sql "$1" --format jsonl 'SELECT count(*) AS keys, count(f:a) AS a, count(f:b) AS b FROM t'; }
 
-has_rows() { count_rows "$1" | jq -e '.keys > 0 and .keys == .a and .a == .b'; }
-
+# The load sends batches of 50,000 rows. Right after the first it meets repeated keys, and waits for someone to read them.
 @test "a daemon that is killed in a load leaves whole rows, and the next load finishes" {
     regionfs mount store mnt 3>&-
     server=$(jq .pid mnt/.regionfs/stats)
-    regionfs table create mnt/t --region-size 1M
-    seq 30000 | sed 's/.*/&,&/' >rows.csv
-    regionfs load mnt/t/f rows.csv --fields a,b --key '{a:5}' &>printed 3>&- &
+    regionfs table create mnt/t --region-size 4M
+    seq 51000 | sed 's/.*/&,&/' >rows.csv
+    yes 50001,again | head -n 2000 >repeats.csv
+    mkfifo unread && exec 4<>unread
+    regionfs load mnt/t/f rows.csv repeats.csv --fields a,b --key '{a:5}' --rejects unread &>printed 3>&- 4>&- &
     loader=$!
-    eventually test -e mnt/t/f:b/00001
+    until [[ -e mnt/t/f:b/00001 ]]; do kill -0 "$loader"; done
     kill -KILL "$server"
-    wait "$loader" || true
+    exec 5<unread 4>&-
+    cat <&5 >/dev/null
+    local status=0
+    wait "$loader" || status=$?
+    ((status == 1))
     fusermount3 -uz mnt
-    regionfs check store
     regionfs mount store mnt 3>&-
     server=$(jq .pid mnt/.regionfs/stats)
-    has_rows mnt
+    count_rows mnt | jq -e '.keys > 0 and .keys <= 50000 and .keys == .a and .a == .b'
     regionfs load mnt/t/f rows.csv --fields a,b --key '{a:5}'
-    count_rows mnt | jq -e '[.keys, .a, .b] == [30000, 30000, 30000]'
+    count_rows mnt | jq -e '[.keys, .a, .b] == [51000, 51000, 51000]'
     regionfs unmount mnt
     loader='' server=''
+    regionfs check store
 }

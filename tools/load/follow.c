@@ -101,7 +101,7 @@ bool follow_file(Loader *loader, const Format *format, const char *path, GError 
         if (fd < 0 ||
             (fstat(fd, &log.status) != 0 && !error_set_errno(error, "cannot read %s", file_name(path))))
             return false;
-        loader_start_file(loader, file_name(path), true);
+        loader_start_file(loader, file_name(path));
         g_auto(Input) input = input_of_reader(read_log, &log);
         g_autoptr(GError) cause = NULL;
         bool is_read = format_read(&(Reading){format, &input, loader, true}, &cause);

@@ -161,6 +161,10 @@ bool format_read(const Reading *reading, GError **error)
             origin_print(file, "the file is empty");
         return true;
     }
+    if (!starts_as_text(input) && reading->is_growing)
+        return error_set(error, EINVAL,
+                         "%s is not UTF-8 text; --follow does not unpack the file that it follows",
+                         file.name);
     if (!starts_as_text(input))
         return error_set(
             error, EINVAL,

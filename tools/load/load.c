@@ -65,7 +65,7 @@ static bool load_files(Loader *loader, const Format *format, const char *const *
         if (follow && !files[1])
             return follow_file(loader, format, *files, error);
         bool is_whole;
-        loader_start_file(loader, file_name(*files), true);
+        loader_start_file(loader, file_name(*files));
         if (!file_read(loader, format, *files, &is_whole, error))
             return false;
         *failures += !is_whole;
@@ -99,7 +99,7 @@ static int load(const LoadPlan *plan, const Format *format, const char *const *f
     /* An earlier run's rejects must not pass for this one's. */
     if (!loader || (rejects_path && !rejects_open(plan->rejects, &error)))
         return command_fail(error);
-    if (plan->is_endless)
+    if (plan->mode != LOAD_ONCE)
         stop_catch_signals();
     uint64_t failures = 0;
     bool is_read = mirror.url ? mirror_run(loader, format, &mirror, plan->target, &failures, &error)
@@ -126,15 +126,15 @@ static int run(char **arguments)
         !format_parse(&format, &format_options, &error) || !(recipe = template_parse(key, order, &error)) ||
         (where && !(predicate = predicate_new(where, &error))))
         return command_wrong_call("%s", error->message);
-    bool is_endless = follow || mirror.url;
-    g_auto(Rejects) rejects = {.path = g_strdup(rejects_path), .appends = is_endless};
-    LoadPlan plan = {arguments[0], recipe, predicate, (const char *const *)nulls, &rejects, is_endless};
+    LoadMode mode = mirror.url ? LOAD_MIRROR : follow ? LOAD_FOLLOW : LOAD_ONCE;
+    g_auto(Rejects) rejects = {.path = g_strdup(rejects_path), .appends = mode != LOAD_ONCE};
+    LoadPlan plan = {arguments[0], recipe, predicate, (const char *const *)nulls, &rejects, mode};
     return load(&plan, &format,
                 arguments[1] ? (const char *const *)arguments + 1
                              : (const char *const[]){STANDARD_INPUT, NULL});
 }
 
-static const Command load_command = {
+const Command load_command = {
     .name = "load",
     .arguments = "MNT/TABLE/FAMILY [FILE...]",
     .summary = "Load records from CSV, JSON Lines, logs or fixed-width files",
@@ -150,7 +150,7 @@ static const Command load_command = {
         "  {FIELD:%Y/%m/%d}   a date or time, in UTC, as strftime writes it\n"
         "  {FIELD:escape}     the field with its slashes percent-encoded\n"
         "  {line} {line:9}    the line number\n"
-        "  {file}             the file's name\n"
+        "  {file}             the file's name; with --mirror, its path there\n"
         "  {salt:16}          00 to 15, from a hash of the rest of the key\n\n"
         "Example:\n"
         "  regionfs load mnt/study/meta participants.tsv --key 'ds003/{participant_id}'",

@@ -1,5 +1,6 @@
 #include "tools/load/loader.h"
 
+#include "base/key.h"
 #include "base/suggest.h"
 #include "tools/command.h"
 
@@ -23,6 +24,7 @@ struct Loader {
     Sink *sink;
     GStringChunk *files;
     const char *file;
+    char *file_in_keys;
     Selection key, filter;
     GArray *qualifiers; /* of unsigned, for each field */
     GArray *cells;
@@ -62,8 +64,8 @@ Loader *loader_new(const LoadPlan *plan, GError **error)
         return NULL;
     g_auto(GStrv) cuts = template_salt_cuts(plan->key);
     sink_pre_split(loader->sink, (const char *const *)cuts);
-    if (plan->is_endless)
-        sink_remember_keys(loader->sink);
+    if (plan->mode != LOAD_ONCE)
+        sink_remember_keys(loader->sink, plan->mode == LOAD_MIRROR);
     return g_steal_pointer(&loader);
 }
 
@@ -71,6 +73,7 @@ void loader_free(Loader *loader)
 {
     g_clear_pointer(&loader->sink, sink_free);
     g_string_chunk_free(loader->files);
+    g_free(loader->file_in_keys);
     selection_clear(&loader->key);
     selection_clear(&loader->filter);
     g_array_unref(loader->qualifiers);
@@ -78,9 +81,14 @@ void loader_free(Loader *loader)
     g_free(loader);
 }
 
-void loader_start_file(Loader *loader, const char *name, bool is_another)
+/* A log keeps its keys when it is compressed. A mirror's subdirectories may have files of the same name. */
+void loader_start_file(Loader *loader, const char *name)
 {
-    loader->file = (is_another ? g_string_chunk_insert : g_string_chunk_insert_const)(loader->files, name);
+    loader->file = g_string_chunk_insert_const(loader->files, name);
+    const char *start = loader->plan.mode == LOAD_MIRROR ? name : key_name(name);
+    g_free(loader->file_in_keys);
+    loader->file_in_keys =
+        g_strndup(start, strlen(start) - (g_str_has_suffix(start, ".gz") ? strlen(".gz") : 0));
 }
 
 Origin loader_origin(const Loader *loader, uint64_t line)
@@ -179,7 +187,7 @@ bool loader_take(Loader *loader, const Slice *values, uint64_t line, Slice text,
     if (!holds)
         return true;
     const char *key = template_expand(plan->key, select_values(loader, &loader->key, values),
-                                      loader_origin(loader, line), &cause);
+                                      loader->file_in_keys, line, &cause);
     if (!key)
         return loader_reject(loader, line, text, "%s", cause->message);
     loader->has_failed = !add_row(loader, key, values, line, error) ||

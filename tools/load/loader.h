@@ -6,6 +6,8 @@
 #include "tools/load/template.h"
 #include "tools/sql/predicate.h"
 
+typedef enum { LOAD_ONCE, LOAD_FOLLOW, LOAD_MIRROR } LoadMode;
+
 /* Everything is borrowed. */
 typedef struct {
     const char *target; /* MNT/TABLE/FAMILY */
@@ -13,7 +15,7 @@ typedef struct {
     Predicate *where;         /* may be NULL */
     const char *const *nulls; /* values that stand for none; may be NULL */
     Rejects *rejects;
-    bool is_endless; /* it flushes again and again */
+    LoadMode mode;
 } LoadPlan;
 
 typedef struct {
@@ -27,9 +29,8 @@ Loader *loader_new(const LoadPlan *plan, GError **error);
 void loader_free(Loader *loader);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Loader, loader_free)
 
-/* The records from now on come from the file `name`. With `is_another`, they are new ones even if a file of
- * that name has been read. */
-void loader_start_file(Loader *loader, const char *name, bool is_another);
+/* The records from now on come from the file `name`. A mirror's names are relative to its directory. */
+void loader_start_file(Loader *loader, const char *name);
 Origin loader_origin(const Loader *loader, uint64_t line);
 
 const char *const *loader_key_fields(const Loader *loader);

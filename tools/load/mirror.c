@@ -168,7 +168,7 @@ static bool load_if_new(Mirror *mirror, const char *name, const char *path, cons
         return true;
     g_autoptr(GError) cause = NULL;
     bool is_whole = false;
-    loader_start_file(mirror->loader, name, false);
+    loader_start_file(mirror->loader, name);
     if (!file_read(mirror->loader, mirror->format, path, &is_whole, &cause)) {
         if (loader_has_failed(mirror->loader))
             return error_move(error, &cause);

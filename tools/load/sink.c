@@ -43,8 +43,10 @@ struct Sink {
     GHashTable *numbers; /* from a qualifier in lower case to its index plus one */
     Sorter *sorter;      /* NULL if no row waits */
     GByteArray *key, *value;
-    Batch *filling, *sent;     /* either may be NULL */
-    GHashTable *remembered[2]; /* newer and older: from a key's hash to its Origin's; NULL unless asked for */
+    Batch *filling, *sent; /* either may be NULL */
+    GHashTable
+        *remembered[2]; /* newer and older: from a key's hash to its file's name; NULL unless asked for */
+    bool files_recur;
     uint64_t added, stored;
 };
 
@@ -121,8 +123,9 @@ void sink_pre_split(Sink *sink, const char *const *keys)
         json_array_append_new(json_object_get(sink->request, "pre_split"), json_exact(*keys));
 }
 
-void sink_remember_keys(Sink *sink)
+void sink_remember_keys(Sink *sink, bool files_recur)
 {
+    sink->files_recur = files_recur;
     sink->remembered[0] = g_hash_table_new(NULL, NULL);
     sink->remembered[1] = g_hash_table_new(NULL, NULL);
 }
@@ -264,16 +267,15 @@ static bool is_remembered(Sink *sink, Slice key, Origin origin)
 {
     GHashTable **tables = sink->remembered;
     void *hash = GSIZE_TO_POINTER(hash_bytes(key, 0)), *earlier;
-    void *place = GSIZE_TO_POINTER(hash_bytes(slice_of(&origin, sizeof origin), 0));
     if (g_hash_table_lookup_extended(tables[0], hash, NULL, &earlier) ||
         g_hash_table_lookup_extended(tables[1], hash, NULL, &earlier))
-        return earlier != place;
+        return !sink->files_recur || earlier != origin.name;
     if (g_hash_table_size(tables[0]) == KEYS_REMEMBERED) {
         g_hash_table_unref(tables[1]);
         tables[1] = tables[0];
         tables[0] = g_hash_table_new(NULL, NULL);
     }
-    g_hash_table_insert(tables[0], hash, place);
+    g_hash_table_insert(tables[0], hash, (char *)origin.name);
     return false;
 }
 

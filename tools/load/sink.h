@@ -42,9 +42,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sink, sink_free)
 /* If the sink creates the table, it pre-splits it at `keys`, which end with NULL and are copied. */
 void sink_pre_split(Sink *sink, const char *const *keys);
 
-/* Makes a key count as repeated also if it is among the last million that earlier flushes stored, unless it
- * comes from the very same Origin again. */
-void sink_remember_keys(Sink *sink);
+/* Makes a key count as repeated also if it is among the last million that earlier flushes stored. With
+ * `files_recur`, each flush has a whole file, which may replace its own rows: those with the same pointer as
+ * their Origin's name. */
+void sink_remember_keys(Sink *sink, bool files_recur);
 
 /* Gives the number that stands for the column FAMILY:`name`. Names that differ only in letter case are one
  * column. Errors: EINVAL or ENAMETOOLONG for a name that no column can have; EMLINK for too many. */

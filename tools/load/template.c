@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "base/key.h"
+#include "base/limits.h"
 #include "tools/load/moment.h"
 
 #include <string.h>
@@ -262,15 +263,8 @@ static bool append_field(Template *recipe, Part *part, Slice value, GError **err
     return true;
 }
 
-/* A log keeps its keys when it is compressed. */
-static void append_file(GString *key, const char *path)
-{
-    const char *name = key_name(path);
-    g_string_append_len(key, name,
-                        (gssize)(strlen(name) - (g_str_has_suffix(name, ".gz") ? strlen(".gz") : 0)));
-}
-
-const char *template_expand(Template *recipe, const Slice *values, Origin origin, GError **error)
+const char *template_expand(Template *recipe, const Slice *values, const char *file, uint64_t line,
+                            GError **error)
 {
     GString *key = g_string_truncate(recipe->key, 0);
     size_t salt_position = 0;
@@ -279,9 +273,9 @@ const char *template_expand(Template *recipe, const Slice *values, Origin origin
         if (part->kind == PART_TEXT) {
             g_string_append(key, part->text);
         } else if (part->kind == PART_LINE) {
-            insert_number(key, key->len, origin.line, part->number);
+            insert_number(key, key->len, line, part->number);
         } else if (part->kind == PART_FILE) {
-            append_file(key, origin.name);
+            g_string_append(key, file);
         } else if (part->kind == PART_SALT) {
             salt_position = key->len;
         } else if (!append_field(recipe, part, values[part->field], error)) {

@@ -2,8 +2,8 @@
  * One thread uses a template at a time. */
 #pragma once
 
+#include "base/bytes.h"
 #include "registry/date.h"
-#include "tools/load/sink.h"
 
 typedef struct Template Template;
 
@@ -22,4 +22,5 @@ GStrv template_salt_cuts(const Template *recipe);
 /* `values` has one for each of template_fields(). The key is borrowed until the next call, and may still be
  * no valid key. Errors: EINVAL or EDOM, for a value that is empty or not of the kind that the template says.
  */
-const char *template_expand(Template *recipe, const Slice *values, Origin origin, GError **error);
+const char *template_expand(Template *recipe, const Slice *values, const char *file, uint64_t line,
+                            GError **error);
