@@ -165,7 +165,7 @@ static int run(char **arguments)
     return actions[index].run(&(Operands){arguments[1], id, arguments + 1 + MIN(count, 2)});
 }
 
-static const Command job_command = {
+const Command job_command = {
     .name = "job",
     .arguments = "run|list|show|logs|wait|cancel|resume|remove [MNT [JOB [TASK]]]",
     .summary = "Run an analysis where the data lives",
