@@ -40,8 +40,7 @@ install: install-parts ## Install under PREFIX (/usr/local), inside DESTDIR if t
 	install -D -m 644 -t "$(DESTDIR)$(EXAMPLEDIR)" $(DESCRIBED)/example.conf
 	install -D -m 644 $(DESCRIBED)/completion "$(DESTDIR)$(DATADIR)/bash-completion/completions/regionfs"
 	install -D -m 644 -t "$(DESTDIR)$(DATADIR)/doc/regionfs" README.md
-	install -D -m 644 -t "$(DESTDIR)$(DATADIR)/doc/regionfs/docs" docs/*.md
-	@find examples -type f -exec install -D -m 644 {} "$(DESTDIR)$(DATADIR)/doc/regionfs/{}" \;
+	@find docs examples -type f -exec install -D -m 644 {} "$(DESTDIR)$(DATADIR)/doc/regionfs/{}" \;
 	install -D -m 644 packaging/sysusers.conf "$(DESTDIR)$(SYSUSERSDIR)/regionfs.conf"
 	install -D -m 644 packaging/updatedb.conf "$(DESTDIR)$(UNITDIR)/plocate-updatedb.service.d/regionfs.conf"
 	@$(foreach unit,$(UNITS),$(call install_filled,644,packaging/systemd/$(unit),$(UNITDIR)/$(unit)) &&) true
