@@ -6,7 +6,7 @@ PACKAGES := build-essential pkg-config fuse3 libfuse3-dev librocksdb-dev libglib
 	libsqlite3-dev zlib1g-dev libnifti2-dev libmicrohttpd-dev
 TEST_PACKAGES := libgtest-dev libgmock-dev bats jq acl attr rsync git sqlite3 fio vim-tiny e2fsprogs \
 	etcd-server iproute2 python3 time mricron-data clang libclang-rt-14-dev clang-format clang-tidy shellcheck \
-	debhelper lintian man-db systemd systemd-container dbus plocate strace
+	debhelper lintian man-db systemd systemd-container dbus plocate strace flake8 mypy eslint
 
 # A variant is the same program built for a checker, in a directory of its own.
 VARIANT ?=
@@ -36,7 +36,7 @@ UNCHECKED_fuzz := fs/% balancer/% $(filter-out tools/import/%,$(filter tools/%,$
 LIBRARY_OBJECTS := $(foreach source,$(LIBRARY_SOURCES), \
 	$(if $(filter $(UNCHECKED_$(VARIANT)),$(source)),build,$(OUT))/obj/$(source:.c=.o))
 
-.PHONY: all deps demo demo-cluster test-cluster lint format clean help compile_commands.json
+.PHONY: all deps demo demo-cluster test-cluster lint lint-format lint-shell lint-python format clean help compile_commands.json
 .DELETE_ON_ERROR:
 
 all: ## Build build/regionfs
@@ -87,12 +87,22 @@ test-cluster: deps ## Run the mount tests on a cluster, then the model and concu
 CODE = $(sort $(shell find backend fs tools tests $(wildcard balancer bench) packaging -name '*.[ch]' -o -name '*.cc'))
 SCRIPTS = $(shell grep -rlE '^\#!.*(bash|bats|/sh)' .ci scripts tests packaging $(wildcard bench)) \
 	$(shell find scripts tests packaging -name '*.bash')
+PYTHON = $(sort $(shell grep -rlE '^\#!.*python' bench tests; find bench tests -name '*.py'))
 
-lint: ## Run clang-format, shellcheck and clang-tidy
+lint: ## Run clang-format, clang-tidy, shellcheck, flake8, mypy and ESLint
+	@$(MAKE) $(PARALLEL) -s -k lint-format lint-shell lint-python lint-console \
+		build/tidy/tests/mount.ok build/tidy/tests/unit.ok $(patsubst %,build/tidy/%.ok,$(filter %.c,$(CODE)))
+
+lint-format:
 	clang-format --dry-run --Werror $(CODE)
+
+lint-shell:
 	shellcheck -x $(SCRIPTS)
-	@$(MAKE) $(PARALLEL) -s -k build/tidy/tests/mount.ok build/tidy/tests/unit.ok \
-		$(patsubst %,build/tidy/%.ok,$(filter %.c,$(CODE)))
+
+lint-python:
+	flake8 --max-line-length 120 $(PYTHON)
+	mypy --cache-dir build/mypy --no-error-summary --disallow-untyped-defs --ignore-missing-imports \
+		--no-site-packages --scripts-are-modules $(filter bench/%,$(PYTHON))
 
 # A bound on the paths followed through one function, without which some files take six times as long.
 ANALYZER := -Xclang -analyzer-config -Xclang max-nodes=20000
