@@ -100,7 +100,7 @@ lint-shell:
 	shellcheck -x $(SCRIPTS)
 
 lint-python:
-	flake8 --max-line-length 120 $(PYTHON)
+	flake8 --max-line-length 120 --extend-ignore E203 $(PYTHON)
 	mypy --cache-dir build/mypy --no-error-summary --disallow-untyped-defs --ignore-missing-imports \
 		--no-site-packages --scripts-are-modules $(filter bench/%,$(PYTHON))
 

@@ -1,7 +1,7 @@
 /* Sorts more records than fit in memory. Keys compare byte by byte, and equal ones keep their order.
  *
  * What does not fit goes, sorted, to a nameless file in $TMPDIR, on a thread of the sorter's own.
- * One thread uses a sorter at a time. Errors are those of that file, such as ENOSPC; after one, only free it. */
+ * One thread uses a sorter at a time. After an error of that file, such as ENOSPC, only free it. */
 #pragma once
 
 #include "base/bytes.h"

@@ -6,6 +6,11 @@ Words follow Zipf's law. A record also has one topic, whose words are common but
 import functools
 import multiprocessing
 import random
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TypeVar
+
+T = TypeVar("T")
 
 WORDS, TOPICS, TOPIC_WORDS, PUBLISHERS = 200_000, 20, 500, 300
 GENERAL_USES, TOPIC_USES = 58, 12  # in each record
@@ -16,7 +21,7 @@ QUERIES = 200  # of each kind
 SYLLABLES = [consonant + vowel for consonant in "bdfghklmnprstvz" for vowel in "aeiou"]
 
 
-def word(number):
+def word(number: int) -> str:
     """Frequent words are short. No English stemmer changes one that ends in a consonant and "a"."""
     text = "ka"
     while True:
@@ -26,23 +31,23 @@ def word(number):
             return text
 
 
-def topic_word(topic, rank):
+def topic_word(topic: int, rank: int) -> str:
     return word(WORDS + topic * TOPIC_WORDS + rank)
 
 
-def zipf_urn(words):
+def zipf_urn(words: list[str]) -> list[str]:
     """Each word as often as its rank asks, the last one once."""
     return [text for rank, text in enumerate(words, 1) for _ in range(round(len(words) / rank))]
 
 
 @functools.cache
-def urns():
+def urns() -> tuple[list[str], list[list[str]]]:
     """The general one, and one for each topic."""
     return (zipf_urn([word(rank) for rank in range(WORDS)]),
             [zipf_urn([topic_word(topic, rank) for rank in range(TOPIC_WORDS)]) for topic in range(TOPICS)])
 
 
-def record(number, dice):
+def record(number: int, dice: random.Random) -> str:
     """Its credibility is given, so that the score is known without asking regionfs."""
     common, topics = urns()
     general = dice.choices(common, k=GENERAL_USES)
@@ -56,26 +61,26 @@ def record(number, dice):
             f'"accessLevel":"public","quality":{{"credibility":0.{dice.randrange(1000):03}}}}}\n')
 
 
-def records(numbers):
+def records(numbers: range) -> str:
     dice = random.Random(numbers.start)
     return "".join(record(number, dice) for number in numbers)
 
 
-def write(path, numbers):
+def write(path: Path, numbers: range) -> None:
     """`numbers` is a range. Every core takes part."""
     with multiprocessing.get_context("fork").Pool() as pool, open(path, "w") as file:
         file.writelines(pool.imap(records, [numbers[at:at + BATCH] for at in range(0, len(numbers), BATCH)]))
 
 
-def identifier(number):
+def identifier(number: int) -> str:
     return f"r{number:07}"
 
 
-def queries(seed):
+def queries(seed: int) -> dict[str, list[tuple[str, ...]]]:
     """For each kind, queries that all differ, so that no cache of results helps."""
     dice = random.Random(seed)
 
-    def pick(choices):
+    def pick(choices: Sequence[T]) -> list[T]:
         return dice.sample(choices, QUERIES)
 
     return {

@@ -1,8 +1,10 @@
 """The parts that run file workloads: on every filesystem in turn, and with and without splits."""
 
 import contextlib
+from collections.abc import Iterable, Iterator
 
 from .report import DISTRIBUTED, STREAMS, SYNCING
+from .run import Run
 from .target import Target
 from .workloads import UNITS, WITH_GOALS, make_sources
 
@@ -18,7 +20,7 @@ SPLIT_ROUNDS_FACTOR = 3  # a difference of 5% needs more samples than one of 50%
 
 
 @contextlib.contextmanager
-def started(names, run):
+def started(names: list[str], run: Run) -> Iterator[list[Target]]:
     sources = run.scratch / "sources"
     if not sources.exists():
         make_sources(sources, run.scale)
@@ -30,8 +32,8 @@ def started(names, run):
         yield targets
 
 
-def is_outclassed(name, run):
-    def first(workload, side):
+def is_outclassed(name: str, run: Run) -> bool:
+    def first(workload: str, side: str) -> float:
         return run.samples[workload].get(side, [None])[0] or 0
 
     return name in DISTRIBUTED and name not in SYNCING and all(
@@ -39,13 +41,13 @@ def is_outclassed(name, run):
         for workload in WITH_GOALS)
 
 
-def workloads_for(name, round_number, run):
+def workloads_for(name: str, round_number: int, run: Run) -> Iterable[str]:
     if round_number == 0:
         return WITHOUT_GOALS.get(name, UNITS)
     return [] if name in WITHOUT_GOALS or is_outclassed(name, run) else WITH_GOALS
 
 
-def measure_files(run):
+def measure_files(run: Run) -> None:
     with started(run.targets, run) as targets:
         for number in range(run.rounds):
             first = number * len(targets) // run.rounds
@@ -58,7 +60,7 @@ def measure_files(run):
                 run.record("memory-files", target.name, target.ask("memory"))
 
 
-def measure_splits(run):
+def measure_splits(run: Run) -> None:
     with started(["embedded"], run) as (target,):
         for number in range(run.rounds * SPLIT_ROUNDS_FACTOR):
             for tree, kib in SPLITTING_KIB.items():

@@ -1,6 +1,8 @@
 """The same records in SQLite's FTS5, called inside this process."""
 
 import sqlite3
+from collections.abc import Sequence
+from pathlib import Path
 
 SCHEMA = """
     PRAGMA cache_size = -98304; -- as large as regionfs's
@@ -24,11 +26,11 @@ SEARCH = """
 
 
 class Fts5:
-    def __init__(self, path):
+    def __init__(self, path: Path) -> None:
         self.connection = sqlite3.connect(path)
         self.connection.executescript(SCHEMA)
 
-    def load(self, path):
+    def load(self, path: Path) -> None:
         with self.connection as database, open(path) as lines:
             last = database.execute("SELECT coalesce(max(rowid), 0) FROM records").fetchone()
             database.executemany("INSERT INTO records VALUES (?1 ->> 'identifier', ?1)", zip(lines))
@@ -36,12 +38,12 @@ class Fts5:
                              "SELECT rowid, json ->> '$.quality.credibility', id FROM records WHERE rowid > ?", last)
             database.execute(INDEX, last)
 
-    def optimize(self):
+    def optimize(self) -> None:
         with self.connection as database:
             database.execute("INSERT INTO words (words) VALUES ('optimize')")
 
-    def search(self, words):
+    def search(self, words: Sequence[str]) -> list[str]:
         return [row[0] for row in self.connection.execute(SEARCH, [" ".join(words)])]
 
-    def close(self):
+    def close(self) -> None:
         self.connection.close()

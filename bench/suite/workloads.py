@@ -6,7 +6,9 @@ import random
 import shutil
 import subprocess
 import time
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 MIB = 1 << 20
 JOBS = Path(__file__).resolve().parent.parent / "jobs"
@@ -37,12 +39,12 @@ class WrongResult(Exception):
     pass
 
 
-def expect(holds, complaint):
+def expect(holds: object, complaint: str) -> None:
     if not holds:
         raise WrongResult(complaint)
 
 
-def make_sources(directory, scale):
+def make_sources(directory: Path, scale: float) -> None:
     """Writes the two trees that are copied. Their bytes are random, so compression gains nothing."""
     dice = random.Random(1)
     sizes = {
@@ -56,11 +58,11 @@ def make_sources(directory, scale):
         (directory / name).write_bytes(dice.randbytes(size))
 
 
-def sizes_in(tree):
+def sizes_in(tree: Path) -> dict[str, int]:
     return {str(path.relative_to(tree)): path.stat().st_size for path in tree.rglob("*") if path.is_file()}
 
 
-def drop_caches(*programs):
+def drop_caches(*programs: str) -> None:
     """Reads `programs` in again afterwards, so that loading them is not timed."""
     os.sync()
     Path("/proc/sys/vm/drop_caches").write_text("3")
@@ -68,7 +70,8 @@ def drop_caches(*programs):
         subprocess.run([program, "--version"], stdout=subprocess.DEVNULL, check=True)
 
 
-def timed(command, directory, limit=LIMIT_SECONDS, **options):
+def timed(command: list[str | Path], directory: Path, limit: float = LIMIT_SECONDS,
+          **options: Any) -> tuple[float, list[str], bool]:
     """Returns the seconds that a command took, its lines, and whether it finished within `limit`."""
     with open(os.memfd_create("output"), "w+") as output:  # a pipe's reader would compete for the CPUs
         start = time.perf_counter()
@@ -80,7 +83,7 @@ def timed(command, directory, limit=LIMIT_SECONDS, **options):
         return seconds, output.read().split("\n")[:-1], done.returncode == 0
 
 
-def checksums(directory, names, limit):
+def checksums(directory: Path, names: Iterable[str], limit: float) -> tuple[float, dict[str, str]]:
     """Returns the seconds that cksum took, and its line for each file that it reached."""
     seconds, lines, _ = timed(["xargs", "stdbuf", "-oL", "cksum"], directory, limit,
                               input="\n".join(names).encode())
@@ -90,22 +93,22 @@ def checksums(directory, names, limit):
 class Workloads:
     """Works in `directory`. Each workload uses the files of those before it in UNITS."""
 
-    def __init__(self, directory, sources, scale, keeps_data):
+    def __init__(self, directory: Path, sources: Path, scale: float, keeps_data: bool) -> None:
         self.directory, self.sources, self.scale, self.keeps_data = directory, sources, scale, keeps_data
         self.big_bytes = self.scaled(BIG_BYTES)
-        self.copied = {}
+        self.copied: dict[str, dict[str, int]] = {}
         self.after_copy = lambda: None  # called as soon as a copy's clock has stopped
 
-    def scaled(self, size):
+    def scaled(self, size: int) -> int:
         return max(1, round(size * self.scale / MIB)) * MIB
 
-    def run(self, name):
+    def run(self, name: str) -> float:
         os.sync()  # or earlier write-back would count against this one
         return getattr(self, name.replace("-", "_"))()
 
     # Through fio
 
-    def fio(self, job, **changes):
+    def fio(self, job: str, **changes: object) -> tuple[int, float]:
         """Returns the bytes moved, and the seconds that it took."""
         text = (JOBS / f"{job}.fio").read_text() + "".join(f"{k}={v}\n" for k, v in changes.items())
         _, lines, finished = timed(["fio", "--output-format=json", "-"], self.directory, HUNG_SECONDS,
@@ -115,28 +118,28 @@ class Workloads:
         side = max(result["read"], result["write"], key=lambda side: side["io_bytes"])
         return side["io_bytes"], side["runtime"] / 1000
 
-    def verify(self, job, **changes):
+    def verify(self, job: str, **changes: object) -> None:
         if self.keeps_data:
             self.fio(job, **{"rw": "read", "do_verify": 1, "end_fsync": 0, "fsync": 0} | changes)
 
-    def seq_write(self):
+    def seq_write(self) -> float:
         self.big_bytes, seconds = self.fio("seq-write", size=self.scaled(BIG_BYTES), runtime=LIMIT_SECONDS)
         expect((self.directory / "big").stat().st_size == self.big_bytes, "the file has the wrong size")
         return self.big_bytes / MIB / seconds
 
-    def seq_read(self):
+    def seq_read(self) -> float:
         drop_caches()
         size, seconds = self.fio("seq-read", size=self.big_bytes, runtime=LIMIT_SECONDS)
         self.verify("seq-write", size=self.big_bytes)
         return size / MIB / seconds
 
-    def rand_read_4k(self):
+    def rand_read_4k(self) -> float:
         drop_caches()
         size, seconds = self.fio("rand-read-4k", size=self.big_bytes)
         self.verify("rand-read-4k", rw="randread", verify="crc32c", size=self.big_bytes, io_size=MIB)
         return size / 4096 / seconds
 
-    def rand_write_4k(self):
+    def rand_write_4k(self) -> float:
         drop_caches()
         size, seconds = self.fio("rand-write-4k", size=self.big_bytes)
         # The seed gives the same offsets again. A lost write would show the checksum of seq-write.
@@ -144,18 +147,18 @@ class Workloads:
         (self.directory / "big").unlink()
         return size / 4096 / seconds
 
-    def fsync_4k(self):
+    def fsync_4k(self) -> float:
         size, seconds = self.fio("fsync-4k")
         expect((self.directory / "log").stat().st_size == size, "the file has the wrong size")
         self.verify("fsync-4k", size=size)
         (self.directory / "log").unlink()
         return size / 4096 / seconds
 
-    def parallel_write(self):
+    def parallel_write(self) -> float:
         size, seconds = self.fio("parallel-write", size=self.scaled(PART_BYTES))
         return size / MIB / seconds
 
-    def parallel_read(self):
+    def parallel_read(self) -> float:
         drop_caches()
         size, seconds = self.fio("parallel-read", size=self.scaled(PART_BYTES))
         self.verify("parallel-write", size=self.scaled(PART_BYTES))
@@ -165,7 +168,7 @@ class Workloads:
 
     # Through cp, cksum, find and rm
 
-    def copy(self, tree, limit, sync):
+    def copy(self, tree: str, limit: float, sync: bool) -> float:
         """Returns the seconds that it took. `copied[tree]` gets the size of each file that is whole."""
         wanted = sizes_in(self.sources / tree)
         checksums(self.sources / tree, wanted, HUNG_SECONDS)  # brings the source into the page cache
@@ -182,24 +185,24 @@ class Workloads:
         self.copied[tree] = copied
         return seconds
 
-    def read(self, tree):
+    def read(self, tree: str) -> tuple[float, set[str]]:
         """Returns the seconds that it took, and the names read. The reader is what checks the bytes."""
         names = sorted(self.copied[tree])
         _, wanted = checksums(self.sources / tree, names, HUNG_SECONDS)
         drop_caches("xargs", "cksum")
         seconds, found = checksums(self.directory / tree, names, LIMIT_SECONDS)
         expect(found.items() <= wanted.items() or not self.keeps_data, "a file differs from its source")
-        return seconds, list(found)
+        return seconds, set(found)
 
-    def small_copy(self):
+    def small_copy(self) -> float:
         seconds = self.copy("small", LIMIT_SECONDS, sync=False)
         return len(self.copied["small"]) / seconds
 
-    def small_read(self):
+    def small_read(self) -> float:
         seconds, names = self.read("small")
         return len(names) / seconds
 
-    def list(self):
+    def list(self) -> float:
         wanted = {f"{size} {name}" for name, size in self.copied["small"].items()}
         drop_caches("find")
         seconds, lines, finished = timed(["stdbuf", "-oL", "find", "small", "-type", "f", "-printf", r"%s %P\n"],
@@ -207,7 +210,7 @@ class Workloads:
         expect(set(lines) == wanted if finished else set(lines) <= wanted, "the listing is wrong")
         return len(lines) / seconds
 
-    def small_delete(self):
+    def small_delete(self) -> float:
         seconds, _, finished = timed(["rm", "-r", "small"], self.directory)
         expect(not finished or not (self.directory / "small").exists(), "the tree is still there")
         left = len(sizes_in(self.directory / "small"))
@@ -215,11 +218,11 @@ class Workloads:
             shutil.rmtree(self.directory / "small")
         return (len(self.copied["small"]) - left) / seconds
 
-    def image_copy(self):
+    def image_copy(self) -> float:
         seconds = self.copy("image", HUNG_SECONDS, sync=True)
         return sum(self.copied["image"].values()) / MIB / seconds
 
-    def image_read(self):
+    def image_read(self) -> float:
         seconds, names = self.read("image")
         shutil.rmtree(self.directory / "image")
         return len(names) * IMAGE_BYTES / MIB / seconds
