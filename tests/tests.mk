@@ -38,7 +38,7 @@ FUZZERS := $(patsubst tests/fuzz/%.c,build/fuzz/fuzz-%,$(wildcard tests/fuzz/*.c
 $(FUZZERS): build/fuzz/fuzz-%: build/fuzz/obj/tests/fuzz/%.o build/fuzz/libregionfs.a
 	$(COMPILE) -fsanitize=fuzzer -o $@ $^ -Wl,--as-needed $(LDLIBS)
 
-.PHONY: test test-asan soak soak-balancing fuzz test-programs programs-plain programs-asan programs-tsan programs-fuzz test-objects
+.PHONY: test test-long test-asan soak soak-balancing fuzz test-programs programs-plain programs-asan programs-tsan programs-fuzz test-objects
 
 test-objects: $(UNIT_OBJECTS) $(MOUNT_OBJECTS) build/faults.so
 
@@ -59,6 +59,10 @@ test-programs: deps
 
 test: test-programs ## Run every test; FILTER='Tree.*' runs a few, without the checkers
 	@tests/run $(if $(FILTER),only '$(FILTER)',all)
+
+test-long: deps ## Run the tests that are too heavy for `make test`
+	@$(MAKE) $(PARALLEL) -s programs-plain programs-asan
+	@tests/run long
 
 test-asan: deps ## Run the unit and mount tests under ASan, even the slowest; it takes FILTER
 	@$(MAKE) $(PARALLEL) -s programs-asan
