@@ -129,8 +129,9 @@ END
 @test "a decimal comma is named, and converted only when asked" {
     run -0 put --key '{k}' <<<$'k;v\na;1.234,5'
     [[ $output == *'stdin:2: "1.234,5"'*--decimal-comma* && $(<"$TABLE/f:v/a") == 1.234,5 ]]
-    put --key '{k}' --decimal-comma <<<$'k;v\na;1.234,5\nb;1.5'
-    [[ $(cat "$TABLE"/f:v/{a,b}) == 1234.51.5 ]]
+    run -0 put --key '{k}' --decimal-comma <<<$'k;v\na;1.234,5\nb;1.5\nc;1,234.5\nd;-1\xc2\xa0234,5\ne;1.23,4'
+    [[ $output == *'stdin:4: "1,234.5"'*'thousands separators'* ]]
+    same "$(cells "$TABLE/f:v")" 'a:1234.5 b:1.5 c:1,234.5 d:-1234.5 e:1.23,4'
 }
 
 @test "loaded cells are files, and loading again replaces them whatever was done to them" {

@@ -11,6 +11,8 @@
 #include <string.h>
 
 #define SAMPLE_BYTES (256 * KIB)
+#define DECIMAL_COMMA "^-?([0-9]+|[0-9]{1,3}([. \u00a0\u202f][0-9]{3})+),[0-9]+$"
+#define THOUSANDS_COMMAS "^-?[0-9]{1,3}(,[0-9]{3})+([.][0-9]+)?$"
 
 enum { NUMBER_BYTES_MAX = 40 };
 
@@ -21,6 +23,7 @@ typedef struct {
     GArray *header;      /* of Slice: its cells up to the last name, which the table owns */
     Slice *values;       /* one for each of the header's cells */
     GByteArray *numbers; /* those of a row whose comma has become a point */
+    GRegex *decimal_comma, *any_comma;
     bool has_told_of_commas;
 } Table;
 
@@ -34,6 +37,8 @@ static void table_clear(Table *table)
     delimited_row_clear(&table->row);
     g_array_unref(table->header);
     g_byte_array_unref(table->numbers);
+    g_regex_unref(table->decimal_comma);
+    g_regex_unref(table->any_comma);
     g_free(table->values);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Table, table_clear)
@@ -90,25 +95,31 @@ static bool repeats_header(const Table *table)
     return row->width == table->header->len;
 }
 
-/* Whether it is a number such as -1,5 or 1.234,5. */
-static bool has_decimal_comma(Slice cell)
+/* Most cells need no regular expression. */
+static bool is_number_like(const GRegex *shape, Slice cell)
 {
-    if (cell.size > NUMBER_BYTES_MAX || !cell.size || !g_ascii_isdigit(cell.data[cell.size - 1]) ||
-        !memchr(cell.data, ',', cell.size))
-        return false;
-    size_t at = cell.data[0] == '-', run = 0, groups = 0;
-    for (; at < cell.size && cell.data[at] != ','; at++) {
-        bool ends_group = cell.data[at] == '.' && run > 0 && (groups++ ? run == 3 : run <= 3);
-        if (!ends_group && !g_ascii_isdigit(cell.data[at]))
-            return false;
-        run = ends_group ? 0 : run + 1;
-    }
-    if (!run || (groups && run != 3) || at + 1 >= cell.size)
-        return false;
-    while (++at < cell.size)
-        if (!g_ascii_isdigit(cell.data[at]))
-            return false;
-    return true;
+    return cell.size && cell.size <= NUMBER_BYTES_MAX && g_ascii_isdigit(cell.data[cell.size - 1]) &&
+           memchr(cell.data, ',', cell.size) &&
+           g_regex_match_full(shape, (const char *)cell.data, (gssize)cell.size, 0, 0, NULL, NULL);
+}
+
+static Slice with_point(Slice number, uint8_t *out)
+{
+    size_t size = 0;
+    for (const uint8_t *byte = number.data; byte < number.data + number.size; byte++)
+        if (g_ascii_isdigit(*byte) || *byte == '-' || *byte == ',')
+            out[size++] = *byte == ',' ? '.' : *byte;
+    return slice_of(out, size);
+}
+
+static void tell_of_comma(Table *table, Slice number, uint64_t line)
+{
+    origin_print(
+        loader_origin(table->reading->loader, line),
+        "\"%.*s\" is kept as text, which SQL does not take for a number; %s", (int)number.size, number.data,
+        is_number_like(table->decimal_comma, number) ? "if its comma is a decimal point, give --decimal-comma"
+                                                     : "save the file without thousands separators");
+    table->has_told_of_commas = true;
 }
 
 static void handle_commas(Table *table, Slice text, uint64_t line)
@@ -116,22 +127,12 @@ static void handle_commas(Table *table, Slice text, uint64_t line)
     bool converts = table->reading->format->options->decimal_comma;
     uint8_t *out = converts ? g_byte_array_set_size(table->numbers, text.size)->data : NULL;
     for (Slice *value = table->values; value < table->values + table->header->len; value++) {
-        if (table->has_told_of_commas || !has_decimal_comma(*value))
-            continue;
-        if (!converts) {
-            origin_print(
-                loader_origin(table->reading->loader, line),
-                "\"%.*s\" is kept as text, which SQL does not take for a number; if its comma is a decimal "
-                "point, give --decimal-comma",
-                (int)value->size, value->data);
-            table->has_told_of_commas = true;
-            continue;
+        if (converts && is_number_like(table->decimal_comma, *value)) {
+            *value = with_point(*value, out);
+            out += value->size;
+        } else if (!table->has_told_of_commas && is_number_like(table->any_comma, *value)) {
+            tell_of_comma(table, *value, line);
         }
-        const uint8_t *start = out;
-        for (size_t i = 0; i < value->size; i++)
-            if (value->data[i] != '.')
-                *out++ = value->data[i] == ',' ? '.' : value->data[i];
-        *value = slice_of(start, out - start);
     }
 }
 
@@ -162,8 +163,7 @@ static bool take_row(Table *table, GError **error)
         Slice cell = i < row->count ? row->cells[i] : slice_of("", 0);
         table->values[i] = cell.size || g_array_index(table->header, Slice, i).size ? cell : (Slice){0};
     }
-    if (!table->has_told_of_commas)
-        handle_commas(table, text, line);
+    handle_commas(table, text, line);
     return loader_take(reading->loader, table->values, line, text, error);
 }
 
@@ -251,7 +251,9 @@ bool delimited_read(const Reading *reading, char separator, GError **error)
     g_auto(Table) table = {.reading = reading,
                            .separator = separator,
                            .header = g_array_new(false, false, sizeof(Slice)),
-                           .numbers = g_byte_array_new()};
+                           .numbers = g_byte_array_new(),
+                           .decimal_comma = g_regex_new(DECIMAL_COMMA, 0, 0, NULL),
+                           .any_comma = g_regex_new(DECIMAL_COMMA "|" THOUSANDS_COMMAS, 0, 0, NULL)};
     g_array_set_clear_func(table.header, name_clear);
     take_separator_line(&table);
     if (!(reading->format->names ? use_given_names : read_header)(&table, take_sample(reading), error))
