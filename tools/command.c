@@ -58,6 +58,31 @@ static void remove_separator(char **arguments)
     memmove(arguments, arguments + 1, (g_strv_length(arguments + 1) + 1) * sizeof *arguments);
 }
 
+static const GOptionEntry *option_in(const GOptionEntry *options, const char *argument)
+{
+    g_autofree char *name =
+        g_str_has_prefix(argument, "--") ? g_strndup(argument + 2, strcspn(argument + 2, "=")) : NULL;
+    for (; name && options && options->long_name; options++)
+        if (strcmp(options->long_name, name) == 0)
+            return options;
+    return NULL;
+}
+
+/* GLib keeps the last value, so that `delete --skip a --skip b` would not spare the keys of a. */
+static const char *find_repeated_option(const GOptionEntry *options, char **arguments)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    for (; *arguments && strcmp(*arguments, "--") != 0; arguments++) {
+        const GOptionEntry *option = option_in(options, *arguments);
+        if (!option || option->arg == G_OPTION_ARG_NONE)
+            continue;
+        if (option->arg == G_OPTION_ARG_FILENAME && !g_hash_table_add(seen, (void *)option))
+            return option->long_name;
+        arguments += !strchr(*arguments, '=') && arguments[1];
+    }
+    return NULL;
+}
+
 int command_run(const Command *command, char **arguments)
 {
     running = command;
@@ -72,6 +97,9 @@ int command_run(const Command *command, char **arguments)
     g_autoptr(GError) error = NULL;
     if (!g_option_context_parse_strv(context, &rest, &error))
         return command_wrong_call("%s", error->message);
+    const char *repeated = find_repeated_option(command->options, arguments + 1);
+    if (repeated)
+        return command_wrong_call("--%s is given twice, and takes one value", repeated);
     remove_separator(rest);
     int count = (int)g_strv_length(rest) - 1;
     if (count < command->least)
