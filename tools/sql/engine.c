@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/key.h"
 #include "base/limits.h"
+#include "base/size.h"
 #include "tools/sql/dialect.h"
 
 #include <string.h>
@@ -69,7 +70,8 @@ sqlite3 *engine_open(GError **error)
 {
     enum { PURE = SQLITE_UTF8 | SQLITE_DETERMINISTIC | SQLITE_INNOCUOUS };
     g_autoptr(sqlite3) db = NULL;
-    sqlite3_hard_heap_limit64(HEAP_BYTES_MAX);
+    if (!sqlite3_hard_heap_limit64(-1)) /* a server sets a lower one */
+        sqlite3_hard_heap_limit64(HEAP_BYTES_MAX);
     /* Without DQS_DML, a mistyped "name" would silently be taken for text. */
     if (sqlite3_open_v2(":memory:", &db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL) ||
         sqlite3_db_config(db, SQLITE_DBCONFIG_DQS_DML, 0, NULL) ||
@@ -97,9 +99,10 @@ bool engine_fail(sqlite3 *db, GError **error)
     int status = sqlite3_errcode(db);
     if (status == SQLITE_AUTH)
         return refuse_change(error);
-    if (status == SQLITE_NOMEM)
-        return error_set(error, ENOMEM, "the query needs more than %d GiB of memory",
-                         (int)(HEAP_BYTES_MAX / GIB));
+    if (status == SQLITE_NOMEM) {
+        g_autofree char *limit = size_text(sqlite3_hard_heap_limit64(-1));
+        return error_set(error, ENOMEM, "the query needs more than %s of memory", limit);
+    }
     if (status == SQLITE_FULL || status == SQLITE_IOERR || status == SQLITE_CANTOPEN)
         return error_set(error, status == SQLITE_FULL ? ENOSPC : EIO,
                          "cannot use a temporary file (%s); set TMPDIR to a directory with room",
