@@ -15,6 +15,8 @@ char *key_tidy(const char *typed)
 static char *key_in(const GString *line)
 {
     Slice text = trim_spaces(slice_of(line->str, line->len));
+    if (slice_has_prefix(text, slice_of("# ", 2)))
+        return g_strdup("");
     bool is_quoted = text.size >= 2 && text.data[0] == '"' && text.data[text.size - 1] == '"';
     g_autoptr(GString) key = g_string_new_len((const char *)text.data, (gssize)text.size);
     if (is_quoted) {

@@ -75,13 +75,20 @@ static bool check_column(const Request *request, const Column *column, bool *has
                        check_may_create(request, &to, error));
 }
 
+/* Another user's job keeps its output in such a column, and must not stop moves for as long as it runs. */
+static bool is_closed_staging(const Request *request, const Column *column)
+{
+    return *column->name == '.' &&
+           !access_check(request->access, &(RowPath){request->schema->id, column->id, ""}, X_OK, NULL);
+}
+
 static bool choose_columns(const Request *request, GArray *ids, json_t *names, GError **error)
 {
     const GArray *columns = request->schema->columns;
     for (size_t i = 0; i < columns->len; i++) {
         const Column *column = &g_array_index(columns, Column, i);
-        bool has_row;
-        if (!check_column(request, column, &has_row, error)) {
+        bool has_row = false;
+        if (!is_closed_staging(request, column) && !check_column(request, column, &has_row, error)) {
             g_prefix_error(error, "nothing was moved: column %s: ", column->name);
             return false;
         }

@@ -1,13 +1,14 @@
 /* One page of the rows that `find ROOT` would show the caller.
  *
  * A request has "root" (TABLE/COLUMN/KEY), "start" and "stop", and may set "values", and "goes_on" after a
- * selection's first page. With "shallow" it asks
- * only for the rows directly inside the root, and "start" is the name that they come after.
+ * selection's first page. With "shallow" it asks only for the rows directly inside the root, and "start" is
+ * the name that they come after.
  * One item carries the rows: key, mode, size, mtime, and then 1 and the content, or 0. The result has "next",
  * the next page's start or null, and "closed", a directory that ends this page since it cannot be listed. */
 #include "fs/handlers/bulk.h"
 
 #include "base/error.h"
+#include "fs/handlers/steady_read.h"
 #include "table/peers.h"
 
 #include <sys/stat.h>
@@ -80,17 +81,16 @@ static bool enter_parent(Page *page, const char *key, GError **error)
 
 static bool put_value(Page *page, const RowPath *path, const Entry *entry, GError **error)
 {
-    bool has_value = page->has_values && S_ISREG(entry->mode) && entry->size <= VALUE_BYTES_MAX &&
-                     access_check(page->access, path, R_OK, NULL);
-    put_u8(page->rows, has_value);
-    if (!has_value)
-        return true;
-    g_autoptr(GBytes) value = row_read_all(page->services->tables, path->table, entry, error);
+    g_autoptr(GBytes) value = NULL;
+    g_autoptr(GError) cause = NULL;
+    if (page->has_values && S_ISREG(entry->mode) && access_check(page->access, path, R_OK, NULL) &&
+        !read_steadily(page->services->tables, page->access, path, entry, VALUE_BYTES_MAX, &value, &cause) &&
+        error_code(cause) != EFBIG)
+        return error_move(error, &cause);
+    put_u8(page->rows, value != NULL);
     if (value)
         put_sized(page->rows, slice_of_bytes(value));
-    else
-        g_prefix_error(error, "%s: ", path->key);
-    return value != NULL;
+    return true;
 }
 
 static bool put_row(Page *page, const Row *row, GError **error)

@@ -2,6 +2,7 @@
 #include "fs/handlers/sql.h"
 #include "base/error.h"
 #include "fs/handlers/sql_cells.h"
+#include "table/peers.h"
 
 static json_t *name_tables(const Call *call, GError **error)
 {
@@ -17,6 +18,8 @@ static json_t *name_tables(const Call *call, GError **error)
 
 static json_t *handle_names(Call *call, GError **error)
 {
+    if (!peers_catch_up(call->services->tables, error))
+        return NULL;
     if (!json_object_get(call->request, "table"))
         return name_tables(call, error);
     g_auto(Cells) cells = {0};
@@ -36,11 +39,13 @@ static json_t *handle_cell(Call *call, GError **error)
     CellColumn column;
     g_autoptr(FoundCell) cell = NULL;
     g_autoptr(GBytes) bytes = NULL;
+    bool may = false;
     bool is_sent = (key || error_set(error, EINVAL, "the request has no key")) && key_validate(key, error) &&
                    cells_open(&cells, call, error) &&
                    cells_find_column(&cells, json_object_get(call->request, "column"), &column, error) &&
                    cells_find(&cells, column.stored, key, &cell, error) &&
-                   (!cell || cells_read(&cells, column, cell, SQL_CELL_BYTES_MAX, &bytes, error)) &&
+                   (!cell || cells_may_read(&cells, column.stored, cell, &may, error)) &&
+                   (!may || cells_read(&cells, column, cell, SQL_CELL_BYTES_MAX, &bytes, error)) &&
                    call_send_item(call, NULL, slice_of_bytes(bytes), error);
     return is_sent ? json_null() : NULL;
 }

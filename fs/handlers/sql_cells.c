@@ -1,7 +1,8 @@
 #include "fs/handlers/sql_cells.h"
 
 #include "base/error.h"
-#include "base/size.h"
+#include "fs/handlers/sql.h"
+#include "fs/handlers/steady_read.h"
 #include "registry/search.h"
 
 #include <string.h>
@@ -118,9 +119,14 @@ bool cells_may_list(Cells *cells, uint32_t column, const char *directory, bool *
     return true;
 }
 
+static bool is_cell(const Row *row)
+{
+    return S_ISREG(row->entry->mode) && !g_str_has_suffix(row->key, UNFINISHED_UPLOAD);
+}
+
 bool cells_may_read(Cells *cells, uint32_t column, const Row *row, bool *may, GError **error)
 {
-    *may = S_ISREG(row->entry->mode);
+    *may = is_cell(row);
     if (!*may || cells->caller->uid == 0)
         return true;
     g_autofree char *directory = key_parent(row->key);
@@ -137,21 +143,26 @@ bool cells_may_read(Cells *cells, uint32_t column, const Row *row, bool *may, GE
     return decide(&cause, may, error);
 }
 
+bool cells_is_withheld(Cells *cells, uint32_t column, const Row *row, bool *is_withheld, GError **error)
+{
+    g_autofree char *parent = key_parent(row->key);
+    bool is_named, is_open = !is_cell(row);
+    if (!cells_may_list(cells, column, parent, &is_named, error) ||
+        (S_ISDIR(row->entry->mode) && !cells_may_list(cells, column, row->key, &is_open, error)))
+        return false;
+    *is_withheld = is_named && !is_open;
+    return true;
+}
+
 /* Reading */
 
 bool cells_find(Cells *cells, uint32_t column, const char *key, FoundCell **row, GError **error)
 {
     g_autoptr(GError) cause = NULL;
-    RowRef ref = {.path = {cells->schema->id, column, key}};
-    g_autoptr(Entry) entry = row_get(cells->services->tables, &ref, &cause);
-    bool may;
-    *row = NULL;
-    if (!(entry ? cells_may_read(cells, column, &(Row){(char *)key, entry}, &may, error)
-                : decide(&cause, &may, error)))
-        return false;
-    if (may)
-        *row = g_memdup2(&(Row){g_strdup(key), g_steal_pointer(&entry)}, sizeof(Row));
-    return true;
+    Entry *entry =
+        row_get(cells->services->tables, &(RowRef){.path = {cells->schema->id, column, key}}, &cause);
+    *row = entry ? g_memdup2(&(Row){g_strdup(key), entry}, sizeof(Row)) : NULL;
+    return entry || error_code(cause) == ENOENT || error_move(error, &cause);
 }
 
 static bool read_score(Cells *cells, int score, const char *id, GBytes **bytes, GError **error)
@@ -168,45 +179,12 @@ static bool read_score(Cells *cells, int score, const char *id, GBytes **bytes, 
     return true;
 }
 
-static bool read_body(Cells *cells, uint32_t column, const Row *row, uint64_t most, GBytes **bytes,
-                      GError **error)
-{
-    Tables *tables = cells->services->tables;
-    if (row->entry->size <= most && (*bytes = row_read_all(tables, cells->schema->id, row->entry, error)))
-        return true;
-    g_autofree char *path = row_path_text(tables, &(RowPath){cells->schema->id, column, row->key});
-    g_autofree char *size = size_text(row->entry->size), *limit = size_text(most);
-    if (row->entry->size > most)
-        error_set(error, EFBIG, "it has %s, and SQL reads cells of up to %s", size, limit);
-    g_prefix_error(error, "%s: ", path);
-    return false;
-}
-
 bool cells_read(Cells *cells, CellColumn column, const Row *row, uint64_t most, GBytes **bytes,
                 GError **error)
 {
     *bytes = NULL;
-    if (column.score != NO_SCORE)
-        return read_score(cells, column.score, row->key, bytes, error);
-    if (row->entry->content)
-        return read_body(cells, column.stored, row, most, bytes, error);
-    /* A body is read apart from its entry, so a writer between the two would give a mix of old and new.
-     * A file that never rests is given as it comes, as read() would. */
-    enum { TRIES = 8 };
-    g_autoptr(FoundCell) current = NULL;
-    for (int try = 1; row; try++) {
-        g_autoptr(GBytes) body = NULL;
-        g_autoptr(FoundCell) after = NULL;
-        if (!read_body(cells, column.stored, row, most, &body, error) ||
-            !cells_find(cells, column.stored, row->key, &after, error))
-            return false;
-        if (after && after->entry->ino == row->entry->ino &&
-            (after->entry->revision == row->entry->revision || try >= TRIES)) {
-            *bytes = g_steal_pointer(&body);
-            break;
-        }
-        g_clear_pointer(&current, row_free);
-        row = current = g_steal_pointer(&after);
-    }
-    return true;
+    return column.score != NO_SCORE ? read_score(cells, column.score, row->key, bytes, error)
+                                    : read_steadily(cells->services->tables, cells->access,
+                                                    &(RowPath){cells->schema->id, column.stored, row->key},
+                                                    row->entry, most, bytes, error);
 }

@@ -37,10 +37,14 @@ bool cells_find_column(const Cells *cells, const json_t *name, CellColumn *colum
 bool cells_may_list(Cells *cells, uint32_t column, const char *directory, bool *may, GError **error);
 bool cells_may_read(Cells *cells, uint32_t column, const Row *row, bool *may, GError **error);
 
+/* For a row that the caller may not read: whether it is a cell, or a directory that may hold some, that the
+ * caller can see by name but not open. */
+bool cells_is_withheld(Cells *cells, uint32_t column, const Row *row, bool *is_withheld, GError **error);
+
 typedef Row FoundCell;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FoundCell, row_free)
 
-/* `*row` is NULL unless there is a cell that the caller may read. The caller frees it. */
+/* `*row` is NULL if there is none. Permission is not checked. The caller frees it. */
 bool cells_find(Cells *cells, uint32_t column, const char *key, FoundCell **row, GError **error);
 
 /* Reads a cell that the caller may read, as it was at one moment. `*bytes` is NULL if it has gone meanwhile.

@@ -17,6 +17,7 @@ typedef struct {
     size_t position;
     size_t asked;    /* rows, by the last scan */
     const Row *cell; /* at the key being written, or NULL */
+    bool is_hidden;  /* there */
 } Lane;
 
 typedef struct {
@@ -28,6 +29,7 @@ typedef struct {
     Call *call;
     Cells cells;
     char *start, *stop;
+    bool has_ancestors;
     GArray *lanes, *outputs;
     size_t rows_left;
     gint64 deadline, next_pulse;
@@ -112,16 +114,35 @@ static bool lane_advance(const Page *page, Lane *lane, GError **error)
     return lane_scan(page, lane, next, error);
 }
 
+/* Takes `row`, which may be NULL, for the lane's part in the row being written. */
+static bool lane_look(Page *page, Lane *lane, const Row *row, GError **error)
+{
+    bool may = false;
+    if (row && !cells_may_read(&page->cells, lane->column, row, &may, error))
+        return false;
+    lane->cell = may ? row : NULL;
+    lane->is_hidden = false;
+    return !row || may || !page->has_ancestors || page->cells.caller->uid == 0 ||
+           cells_is_withheld(&page->cells, lane->column, row, &lane->is_hidden, error);
+}
+
+static bool lane_shows(const Lane *lane)
+{
+    return lane->cell || lane->is_hidden;
+}
+
 static bool put_cell(Page *page, const Output *output, GError **error)
 {
-    const Row *cell = lane_at(page, output->lane)->cell;
+    const Lane *lane = lane_at(page, output->lane);
+    const Row *cell = lane->cell;
     g_autoptr(GBytes) bytes = NULL;
     g_autoptr(GError) cause = NULL;
     uint64_t most = page->row->len < INLINE_BYTES_MAX ? SMALL_CELL_BYTES_MAX : 0;
     if (cell && !cells_read(&page->cells, output->column, cell, most, &bytes, &cause) &&
         error_code(cause) != EFBIG)
         return error_move(error, &cause);
-    put_varint(page->row, bytes ? CELL_PRESENT + g_bytes_get_size(bytes) : cause ? CELL_LARGE : CELL_MISSING);
+    CellMark absence = lane->is_hidden ? CELL_HIDDEN : cause ? CELL_LARGE : CELL_MISSING;
+    put_varint(page->row, bytes ? CELL_PRESENT + g_bytes_get_size(bytes) : absence);
     put_raw(page->row, slice_of_bytes(bytes));
     return true;
 }
@@ -140,14 +161,19 @@ static bool put_row(Page *page, const char *key, GError **error)
 static bool put_ancestor(Page *page, const char *key, GError **error)
 {
     g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func((GDestroyNotify)row_free);
+    bool is_shown = false;
     for (size_t i = 0; i < page->lanes->len; i++) {
+        Lane *lane = lane_at(page, i);
         Row *row;
-        if (!cells_find(&page->cells, lane_at(page, i)->column, key, &row, error))
+        if (!cells_find(&page->cells, lane->column, key, &row, error))
             return false;
-        if ((lane_at(page, i)->cell = row))
+        if (row)
             g_ptr_array_add(found, row);
+        if (!lane_look(page, lane, row, error))
+            return false;
+        is_shown |= lane_shows(lane);
     }
-    return !found->len || put_row(page, key, error);
+    return !is_shown || put_row(page, key, error);
 }
 
 static bool put_ancestors(Page *page, GError **error)
@@ -163,10 +189,14 @@ static bool put_ancestors(Page *page, GError **error)
 static bool start_lanes(Page *page, GError **error)
 {
     for (size_t i = 0; i < page->lanes->len; i++) {
+        Lane *lane = lane_at(page, i);
         bool may;
-        if (!cells_may_list(&page->cells, lane_at(page, i)->column, "", &may, error) ||
-            (may && !lane_scan(page, lane_at(page, i), page->start, error)))
+        if (!cells_may_list(&page->cells, lane->column, "", &may, error) ||
+            (may && !lane_scan(page, lane, page->start, error)))
             return false;
+        if (!may && page->has_ancestors)
+            return error_set(error, EACCES, "you may not list the column %s, which the condition reads",
+                             schema_column(page->cells.schema, lane->column)->name);
     }
     return true;
 }
@@ -189,12 +219,9 @@ static bool take_key(Page *page, const char *key, bool *is_shown, GError **error
     for (size_t i = 0; i < page->lanes->len; i++) {
         Lane *lane = lane_at(page, i);
         const Row *head = lane_head(lane);
-        bool may = false;
-        if (head && g_str_equal(head->key, key) &&
-            !cells_may_read(&page->cells, lane->column, head, &may, error))
+        if (!lane_look(page, lane, head && g_str_equal(head->key, key) ? head : NULL, error))
             return false;
-        lane->cell = may ? head : NULL;
-        *is_shown |= may;
+        *is_shown |= lane_shows(lane);
     }
     if (*is_shown && !put_row(page, key, error))
         return false;
@@ -248,6 +275,7 @@ json_t *handle_sql_page(Call *call, GError **error)
         .call = call,
         .start = bound_in(request, "start"),
         .stop = bound_in(request, "stop"),
+        .has_ancestors = json_is_true(json_object_get(request, "ancestors")),
         .lanes = g_array_new(false, false, sizeof(Lane)),
         .outputs = g_array_new(false, false, sizeof(Output)),
         .deadline = time ? now + CLAMP(json_integer_value(time), -1, G_MAXINT64 - now) : G_MAXINT64,
@@ -261,8 +289,7 @@ json_t *handle_sql_page(Call *call, GError **error)
     json_int_t most = MIN(PAGE_ROWS_MAX, PAGE_CELLS_MAX / MAX(page.lanes->len, 1));
     page.rows_left = CLAMP(json_integer_value(json_object_get(request, "rows")), 1, most);
     g_autofree char *next = NULL;
-    if ((json_is_true(json_object_get(request, "ancestors")) &&
-         (!key_validate(page.start, error) || !put_ancestors(&page, error))) ||
+    if ((page.has_ancestors && (!key_validate(page.start, error) || !put_ancestors(&page, error))) ||
         !start_lanes(&page, error) || !merge(&page, &next, error) ||
         !call_send_item(call, NULL, slice_of_array(page.out), error))
         return NULL;

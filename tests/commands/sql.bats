@@ -204,6 +204,8 @@ refuses() { # MESSAGE ARGUMENT...
     refuses 'no such table: poeple; did you mean people?' 'SELECT * FROM poeple'
     refuses 'no such column: p:twon; did you mean p:town?' 'SELECT "p:twon" FROM people'
     refuses 'no such column: town; did you mean p:town?' 'SELECT town FROM people'
+    mkdir -p "$TABLE/log:user-agent"
+    refuses 'did you mean "log:user-agent", in double quotes?' "SELECT log:user-agent FROM $NAME"
     refuses 'is a parameter' 'SELECT key FROM people WHERE key = :town'
     refuses 'the query is empty' ' -- nothing'
     refuses 'used up its time' --timeout 0.05 'WITH RECURSIVE n AS (SELECT 1 UNION ALL SELECT * FROM n) SELECT count(*) FROM n'
@@ -223,6 +225,8 @@ refuses() { # MESSAGE ARGUMENT...
     [[ $(chosen --row site-a/sub-150/scan --where "meta:tesla = 3 AND key GLOB '*/scan'") == site-a/sub-150/scan ]]
     run ! regionfs scan "$TABLE/image" --where 'meta:agee > 60'
     [[ $output == *'did you mean meta:age?'* ]]
+    run -1 regionfs scan "$TABLE/image" --where 'meta:age = unknown'
+    [[ $output == *'no such column: unknown;'*'text goes in single quotes' ]]
 }
 
 @test "a user sees only the cells that it may read" {
@@ -241,7 +245,6 @@ refuses() { # MESSAGE ARGUMENT...
     gives "SELECT * FROM $NAME" '["granted",1,null,null] ["open",1,null,null] ["secret",null,2,null]'
     gives "SELECT count(*) FROM $NAME WHERE key = 'closed/inside'" '[0]'
     gives "SELECT key FROM registry WHERE key = 'embargoed' UNION SELECT key FROM search('embargoed')" ''
-    [[ $(regionfs scan "$TABLE/b" --where 'a IS NULL') == secret ]]
     chmod 700 "$TABLE"
     refuses 'Permission denied' "SELECT * FROM $NAME"
 }

@@ -133,6 +133,10 @@ TEST(SqlPredicate, JudgesARecordByItsNamedFields)
         {"NOT size > 1", false},
         {"size IS NULL IS TRUE", true},
         {"0", false},
+        {"a:b > 6.5 AND 8e0>a:b AND a:b BETWEEN -1 AND '10' AND 1<status AND status<405", true},
+        {"[group] > 1 OR 1 <= [group] OR NOT \"group\" < 1 OR `group` NOT BETWEEN 1 AND 2", false},
+        {"[group] > 'a' AND [group] > 1 || 'a' AND [group] <> 1 AND 1 < length([group])", true},
+        {"CASE WHEN 1 THEN 2 END > 1 AND 1 < CASE WHEN 1 THEN 2 END AND status >> 1 = 202", true},
     };
     for (const auto &[condition, expected] : cases) {
         g_autoptr(Predicate) predicate = predicate_new(condition, nullptr);

@@ -15,33 +15,48 @@
 #define RUN_BYTES (16 * MIB)
 enum { OPEN_TRIES = 100, KEPT_NAME_CHARACTERS = 50 };
 
-static int open_directory(int parent, const char *name, bool create)
+/* Where missing directories take their modes from: a directory's descriptor, or one of these. */
+enum { CREATE_NONE = -1, CREATE_OPEN = -2 };
+
+static bool make_directory(int parent, const char *path, int model)
+{
+    struct stat like = {.st_mode = ACCESSPERMS};
+    return (model == CREATE_OPEN || fstatat(model, path, &like, AT_SYMLINK_NOFOLLOW) == 0) &&
+           (mkdirat(parent, key_name(path), (like.st_mode & ACCESSPERMS) | S_IRWXU) == 0 || errno == EEXIST);
+}
+
+/* `parent` holds the last component of `path`. */
+static int open_directory(int parent, const char *path, int model)
 {
     int flags = O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
-    int fd = openat(parent, name, flags);
-    if (fd < 0 && errno == ENOENT && create && (mkdirat(parent, name, ACCESSPERMS) == 0 || errno == EEXIST))
-        fd = openat(parent, name, flags);
+    int fd = openat(parent, key_name(path), flags);
+    if (fd < 0 && errno == ENOENT && model != CREATE_NONE && make_directory(parent, path, model))
+        fd = openat(parent, key_name(path), flags);
     return fd;
 }
 
-int open_parent_beneath(int root, const char *key, bool create, GError **error)
+int make_parent_like(int root, const char *key, int model, GError **error)
 {
-    g_auto(Fd) directory = open_directory(root, ".", false);
-    const char *name = key;
-    for (const char *end; directory >= 0 && (end = strchr(name, '/')); name = end + 1) {
-        g_autofree char *part = g_strndup(name, end - name);
+    g_auto(Fd) directory = open_directory(root, ".", CREATE_NONE);
+    for (const char *end = key; directory >= 0 && (end = strchr(end, '/')); end++) {
+        g_autofree char *path = g_strndup(key, end - key);
         g_auto(Fd) above = directory;
-        if ((directory = open_directory(above, part, create)) >= 0)
+        if ((directory = open_directory(above, path, model)) >= 0)
             continue;
         if (errno == ENOTDIR)
-            error_set(error, ENOTDIR, "%.*s is a file or a link, and no directory", (int)(end - key), key);
+            error_set(error, ENOTDIR, "%s is a file or a link, and no directory", path);
         else
-            error_set_errno(error, "%.*s", (int)(end - key), key);
+            error_set_errno(error, "%s", path);
         return -1;
     }
     if (directory < 0)
         error_set_errno(error, "cannot open its directory");
     return g_steal_fd(&directory);
+}
+
+int open_parent_beneath(int root, const char *key, bool create, GError **error)
+{
+    return make_parent_like(root, key, create ? CREATE_OPEN : CREATE_NONE, error);
 }
 
 int open_regular(int directory, const char *path, int flags, struct stat *status, GError **error)

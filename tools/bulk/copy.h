@@ -4,17 +4,19 @@
 
 #include "base/io.h"
 #include "base/lock.h"
+#include "fs/handlers/sql.h"
 
 #include <sys/stat.h>
 
-/* What the name of a copy ends with until it is whole. It sorts beside the final name, so in a table the
- * bytes land in the row's own region. */
-#define UNFINISHED_UPLOAD ".regionfs-upload~"
+/* What the name of a copy ends with until it is whole: this, or UNFINISHED_UPLOAD. */
 #define UNFINISHED_RETRIEVAL ".regionfs-retrieve~"
 
 /* Returns an O_PATH descriptor of the directory that holds `key` below `root`, or -1. It follows no link.
  * With `create`, it makes those that are missing. Errors: ENOENT; ENOTDIR, naming the file or link. */
 int open_parent_beneath(int root, const char *key, bool create, GError **error);
+
+/* The same with `create`, but a new directory is no more open to others than its like below `model`. */
+int make_parent_like(int root, const char *key, int model, GError **error);
 
 /* Opens a regular file for reading and fills `status`, or returns -1. `flags` are added to open()'s. */
 int open_regular(int directory, const char *path, int flags, struct stat *status, GError **error);

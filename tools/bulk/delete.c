@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 enum { NAMES_PER_CALL = 1000 };
 
@@ -82,13 +83,25 @@ static int deletion_order(const void *a, const void *b)
     return is_in_condition(*(char *const *)a) - is_in_condition(*(char *const *)b);
 }
 
+/* Another user's job keeps its output in such a column, and must not stop deletions for as long as it runs.
+ */
+static bool is_closed_staging(const char *table, const char *column)
+{
+    g_autofree char *path = g_build_filename(table, column, NULL);
+    bool is_closed = *column == '.' && access(path, R_OK | X_OK) != 0;
+    g_autofree char *shown = is_closed && all_columns ? log_printable(path) : NULL;
+    if (shown)
+        fprintf(stderr, "regionfs: %s is left as it is: you may not list it\n", shown);
+    return is_closed;
+}
+
 static bool add_other_columns(const Client *client, GPtrArray *columns, GError **error)
 {
     g_autofree char *table = key_parent(client->path);
     g_autofree char *path = g_build_filename(client->mount, table, NULL);
     g_autoptr(GDir) directory = g_dir_open(path, 0, error);
     for (const char *name; directory && (name = g_dir_read_name(directory));)
-        if (strcmp(name, key_name(client->path)) != 0)
+        if (strcmp(name, key_name(client->path)) != 0 && !is_closed_staging(path, name))
             g_ptr_array_add(columns, key_join(table, name));
     g_ptr_array_sort(columns, deletion_order);
     return directory != NULL;
@@ -100,11 +113,16 @@ static bool choose(Deletion *deletion, GError **error)
     g_autoptr(Selection) selection = selection_open(client, client->path, &chosen, error);
     g_autoptr(GPtrArray) columns = g_ptr_array_new_null_terminated(1, g_free, true);
     g_ptr_array_add(columns, g_strdup(client->path));
-    if (!selection || (all_columns && !add_other_columns(client, columns, error)))
+    if (!selection || ((all_columns || chosen.skip) && !add_other_columns(client, columns, error)))
         return false;
+    /* A mistyped key would leave unspared the very rows that it was meant for. */
     if (!selection_review_skip_list(selection, (const char *const *)columns->pdata))
-        return error_set(error, EINVAL, "%s would spare nothing; a key is a path below the column",
+        return error_set(error, EINVAL, "each line of %s must be a key of the table: a path below a column",
                          chosen.skip);
+    if (!all_columns) {
+        selection_review_prefix(selection);
+        return choose_in(deletion, selection, client->path, error);
+    }
     for (size_t i = 0; i < columns->len; i++)
         if (!choose_in(deletion, selection, columns->pdata[i], error))
             return false;
@@ -193,7 +211,8 @@ static bool check_call(GError **error)
     if (whole_column && is_narrow)
         return error_set(error, EINVAL, "--all is for the whole column, and takes no option but --skip");
     return whole_column || is_narrow ||
-           error_set(error, EINVAL, "no row is chosen, so nothing was deleted; the whole column needs --all");
+           error_set(error, EINVAL,
+                     "no option narrows the choice, so nothing was deleted; the whole column needs --all");
 }
 
 static int run(char **arguments)

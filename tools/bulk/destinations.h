@@ -3,11 +3,14 @@
 
 #include "tools/bulk/listing.h"
 
+#include <sys/types.h>
+
 typedef struct {
     char *key;
     char *path; /* of the file itself, also where the row named a directory */
     uint64_t line;
-    bool is_chosen; /* for the caller to set */
+    mode_t mode; /* of the row; this and the next are for the caller to set */
+    bool is_chosen;
 } Destination;
 
 typedef struct {

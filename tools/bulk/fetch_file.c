@@ -20,9 +20,9 @@ typedef struct {
     struct stat old; /* what is at the destination; its mode is 0 if nothing is */
 } Ends;
 
-Fetch *fetch_new(const ChosenRow *row, const char *path)
+Fetch *fetch_new(const char *key, mode_t mode, const char *path)
 {
-    return g_memdup2(&(Fetch){g_strdup(row->key), g_strdup(path), row->mode}, sizeof(Fetch));
+    return g_memdup2(&(Fetch){g_strdup(key), g_strdup(path), mode}, sizeof(Fetch));
 }
 
 static void fetch_free(Fetch *fetch)
@@ -98,7 +98,7 @@ static bool copy_row(const Retriever *retriever, const Fetch *fetch, CopyCounts 
     g_auto(Fd) from = open_parent_beneath(retriever->column, fetch->key, false, error);
     g_auto(Fd) to = from < 0      ? -1
                     : fetch->path ? open_parent_of_path(fetch->path, error)
-                                  : open_parent_beneath(retriever->target, fetch->key, true, error);
+                                  : make_parent_like(retriever->target, fetch->key, retriever->column, error);
     if (to < 0)
         return false;
     Ends ends = {from, to, key_name(fetch->key), key_name(fetch->path ? fetch->path : fetch->key), {0}};

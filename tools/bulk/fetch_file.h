@@ -2,7 +2,8 @@
 #pragma once
 
 #include "tools/bulk/crew.h"
-#include "tools/bulk/selection.h"
+
+#include <sys/types.h>
 
 typedef struct {
     int column;
@@ -11,8 +12,8 @@ typedef struct {
 
 typedef struct Fetch Fetch;
 
-/* Both are copied. `path` is NULL if the retriever has a target. */
-Fetch *fetch_new(const ChosenRow *row, const char *path);
+/* The strings are copied. `path` is NULL if the retriever has a target. */
+Fetch *fetch_new(const char *key, mode_t mode, const char *path);
 
 /* A CopyTask, for a Fetch, which it frees, and a Retriever. */
 bool fetch_file(void *task, void *data, CopyCounts *counts, GError **error);

@@ -64,13 +64,15 @@ static char *plain_name(const char *cell)
 static Layout layout_of(const Listing *listing, const CsvRow *row)
 {
     Layout layout = {.width = row->cells->len};
+    g_auto(GStrv) cells = g_new0(char *, row->cells->len + 1);
+    for (unsigned i = 0; i < row->cells->len; i++)
+        cells[i] = plain_name(row->cells->pdata[i]);
     for (unsigned field = 0; field < count_fields(listing); field++) {
         g_auto(GStrv) names = g_strsplit(listing->fields[field], " ", -1);
         layout.at[field] = ABSENT;
         for (char **name = names; *name && layout.at[field] == ABSENT; name++) {
             for (unsigned i = 0; i < row->cells->len; i++) {
-                g_autofree char *cell = plain_name(row->cells->pdata[i]);
-                if (strcmp(cell, *name) != 0)
+                if (strcmp(cells[i], *name) != 0)
                     continue;
                 layout.has_twins |= layout.at[field] != ABSENT;
                 layout.at[field] = (int)i;

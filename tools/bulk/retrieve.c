@@ -6,6 +6,7 @@
 #include "tools/bulk/copy.h"
 #include "tools/bulk/destinations.h"
 #include "tools/bulk/fetch_file.h"
+#include "tools/bulk/selection.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -49,12 +50,12 @@ static bool make_durable(int directory, const char *name, GError **error)
            error_set_errno(error, "cannot make the copies in %s durable", name);
 }
 
-static bool make_directory(int target, const ChosenRow *row, GError **error)
+static void make_directory(const Retriever *retriever, const char *key, GError **error)
 {
-    g_auto(Fd) parent = open_parent_beneath(target, row->key, true, error);
-    return parent >= 0 &&
-           (mkdirat(parent, key_name(row->key), (row->mode & ACCESSPERMS) | S_IRWXU) == 0 ||
-            errno == EEXIST || error_set_errno(error, "cannot make the directory %s", row->key));
+    g_autofree char *inside = key_join(key, ".");
+    g_auto(Fd) directory = make_parent_like(retriever->target, inside, retriever->column, error);
+    if (directory < 0)
+        g_prefix_error(error, "cannot make the directory %s: ", key);
 }
 
 static bool retrieve_to_directory(Client *client, Selection *selection, int column, CopyCounts *counts,
@@ -68,8 +69,8 @@ static bool retrieve_to_directory(Client *client, Selection *selection, int colu
     g_autoptr(GError) cause = NULL, later = NULL;
     for (const ChosenRow *row; (row = selection_next(selection, &cause));) {
         if (S_ISDIR(row->mode))
-            make_directory(target, row, later ? NULL : &later);
-        else if (!crew_add(crew, fetch_new(row, NULL)))
+            make_directory(&retriever, row->key, later ? NULL : &later);
+        else if (!crew_add(crew, fetch_new(row->key, row->mode, NULL)))
             break;
     }
     *counts = crew_finish(crew);
@@ -77,7 +78,7 @@ static bool retrieve_to_directory(Client *client, Selection *selection, int colu
            (!later || error_move(error, &later));
 }
 
-static void check_is_row(Destinations *destinations, const Destination *destination, int column)
+static void check_is_row(Destinations *destinations, Destination *destination, int column)
 {
     g_auto(Fd) parent = open_parent_beneath(column, destination->key, false, NULL);
     struct stat status;
@@ -87,6 +88,8 @@ static void check_is_row(Destinations *destinations, const Destination *destinat
     else if (S_ISDIR(status.st_mode))
         listing_complain(&destinations->listing, destination->line, "%s is a directory; list its rows",
                          destination->key);
+    else
+        destination->mode = status.st_mode;
 }
 
 static bool make_all_durable(const Destinations *destinations, GError **error)
@@ -106,6 +109,27 @@ static bool make_all_durable(const Destinations *destinations, GError **error)
     return true;
 }
 
+/* Without a selection, a few listed rows need no pass over the column. */
+static bool choose_listed(Selection *selection, const Destinations *destinations, GError **error)
+{
+    bool takes_all = !selection_options_narrow(&chosen) && !chosen.skip;
+    for (size_t i = 0; i < destinations->all->len; i++)
+        ((Destination *)destinations->all->pdata[i])->is_chosen = takes_all;
+    g_autoptr(GError) cause = NULL;
+    uint64_t unlisted = 0;
+    size_t left = takes_all ? 0 : destinations->all->len;
+    for (const ChosenRow *row; !takes_all && (row = selection_next(selection, &cause));) {
+        Destination *destination = g_hash_table_lookup(destinations->by_key, row->key);
+        unlisted += !destination;
+        left -= destination != NULL;
+        if (destination)
+            destination->is_chosen = true;
+    }
+    if (unlisted && selection_options_narrow(&chosen))
+        fprintf(stderr, "regionfs: %" PRIu64 " of the chosen rows had no destination\n", unlisted);
+    return !cause || !left || error_move(error, &cause);
+}
+
 static bool retrieve_to_list(Selection *selection, int column, CopyCounts *counts, GError **error)
 {
     g_autoptr(Destinations) destinations = destinations_read(destinations_path, error);
@@ -115,25 +139,17 @@ static bool retrieve_to_list(Selection *selection, int column, CopyCounts *count
         g_prefix_error(error, "nothing was written: ");
         return false;
     }
+    g_autoptr(GError) cause = NULL;
+    choose_listed(selection, destinations, &cause);
     Retriever retriever = {column, -1};
     Crew *crew = crew_start(threads, 0, fetch_file, &retriever);
-    g_autoptr(GError) cause = NULL;
-    uint64_t unlisted = 0;
-    size_t left = destinations->all->len;
-    for (const ChosenRow *row; (row = selection_next(selection, &cause));) {
-        Destination *destination = g_hash_table_lookup(destinations->by_key, row->key);
-        unlisted += !destination;
-        if (!destination)
-            continue;
-        destination->is_chosen = true;
-        left--;
-        if (!crew_add(crew, fetch_new(row, destination->path)))
+    for (size_t i = 0; i < destinations->all->len; i++) {
+        const Destination *each = destinations->all->pdata[i];
+        if (each->is_chosen && !crew_add(crew, fetch_new(each->key, each->mode, each->path)))
             break;
     }
     *counts = crew_finish(crew);
-    if (unlisted && selection_options_narrow(&chosen))
-        fprintf(stderr, "regionfs: %" PRIu64 " of the chosen rows had no destination\n", unlisted);
-    return make_all_durable(destinations, error) && (!cause || !left || error_move(error, &cause));
+    return make_all_durable(destinations, error) && (!cause || error_move(error, &cause));
 }
 
 static void report(CopyCounts counts)
@@ -156,8 +172,7 @@ static int run(char **arguments)
         return command_wrong_call("give either --to DIR or --destinations FILE");
     if (!crew_check_threads(threads, &error) || !selection_options_check(&chosen, &error))
         return command_wrong_call("%s", error->message);
-    /* A whole subtree keeps its empty directories. With a filter, they would mostly be those that it emptied.
-     */
+    /* A whole subtree keeps its empty directories. With a filter, most would be those that it emptied. */
     chosen.with_directories = target_path && !chosen.row && !chosen.glob && !chosen.where;
     g_autoptr(Client) client = selection_connect(arguments[0], &error);
     g_autoptr(Selection) selection = client ? selection_open(client, client->path, &chosen, &error) : NULL;
@@ -165,6 +180,7 @@ static int run(char **arguments)
     if (column < 0)
         return command_fail(error);
     selection_review_skip_list(selection, (const char *const[]){client->path, NULL});
+    selection_review_prefix(selection);
     CopyCounts counts = {0};
     bool is_whole = target_path ? retrieve_to_directory(client, selection, column, &counts, &error)
                                 : retrieve_to_list(selection, column, &counts, &error);

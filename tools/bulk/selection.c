@@ -5,7 +5,9 @@
 #include "base/log.h"
 #include "tools/bulk/copy.h"
 #include "tools/bulk/pager.h"
+#include "tools/command.h"
 #include "tools/key_list.h"
+#include "tools/sql/bounds.h"
 #include "tools/sql/where.h"
 
 #include <fnmatch.h>
@@ -17,8 +19,9 @@ enum { SKIPPED_KEYS_MAX = 10000000 };
 
 struct Selection {
     PageSource source;
-    char *root, *start, *stop; /* of the range */
-    char *glob;
+    char *root; /* of the range */
+    Bounds bounds;
+    char *prefix, *glob; /* may be NULL */
     GHashTable *skipped; /* keys; may be NULL */
     Where *where;
     bool with_parents, with_directories, with_unfinished;
@@ -29,6 +32,7 @@ struct Selection {
     char *entered;      /* the last directory to get one, like all above it; or NULL */
     char *closed;       /* the first directory that could not be listed */
     size_t closed_count;
+    bool has_told_doubt;
 };
 
 static bool is_set(const char *option)
@@ -65,6 +69,8 @@ bool selection_options_check(const SelectionOptions *options, GError **error)
     if (*stop && key_compare(start, stop) > 0)
         return error_set(error, EINVAL, "--start %s comes after --stop %s; keys sort byte by byte", start,
                          stop);
+    if (options->glob && *options->glob == '/') /* as "$SUBJECT/..." does if the variable is empty */
+        return error_set(error, EINVAL, "--glob %s starts with /, which no key does", options->glob);
     return check_key("row", options->row, false, error) &&
            check_key("prefix", options->prefix, false, error) &&
            check_key("start", options->start, true, error) && check_key("stop", options->stop, true, error) &&
@@ -75,7 +81,8 @@ bool selection_options_check(const SelectionOptions *options, GError **error)
 bool selection_options_narrow(const SelectionOptions *options)
 {
     g_autofree char *start = tidy_bound(options->start), *stop = tidy_bound(options->stop);
-    return *start || *stop || is_set(options->row) || is_set(options->prefix) || is_set(options->glob) ||
+    g_autofree char *glob = tidy_bound(options->glob);
+    return *start || *stop || is_set(options->row) || is_set(options->prefix) || glob[strspn(glob, "*")] ||
            is_set(options->where);
 }
 
@@ -90,22 +97,29 @@ Client *selection_connect(const char *column, GError **error)
     return g_steal_pointer(&client);
 }
 
-/* The directory below which all that matches must lie. */
-static char *glob_root(const char *glob)
+/* Only keys that start with the text before its first wildcard can match a pattern. */
+static void narrow_to_glob(Selection *selection)
 {
-    g_autofree char *plain = g_strndup(glob, strcspn(glob, "*?[\\"));
+    g_autofree char *plain = g_strndup(selection->glob, strcspn(selection->glob, "*?[\\"));
     g_autofree char *root = key_parent(plain);
-    return key_validate(root, NULL) ? g_steal_pointer(&root) : g_strdup("");
+    if (!key_validate(plain, NULL) && !(g_str_has_suffix(plain, "/") && key_validate(root, NULL)))
+        return;
+    bounds_narrow(&selection->bounds, BOUND_GLOB, plain);
+    if (key_is_within(root, selection->root)) {
+        g_free(selection->root);
+        selection->root = g_steal_pointer(&root);
+    }
 }
 
 static void set_range(Selection *selection, const SelectionOptions *options)
 {
     const char *named = options->row ? options->row : options->prefix;
-    const char *start = selection->start = tidy_bound(named ? named : options->start);
-    const char *stop = selection->stop = options->row ? key_after(start) : tidy_bound(options->stop);
-    g_autofree char *root = named ? g_strdup(start) : key_ancestor(start, key_common_depth(start, stop));
-    g_autofree char *matched = glob_root(selection->glob ? selection->glob : "");
-    selection->root = g_strdup(key_is_within(matched, root) ? matched : root);
+    g_autofree char *start = tidy_bound(named ? named : options->start);
+    g_autofree char *stop = options->row ? key_after(start) : tidy_bound(options->stop);
+    selection->root = named ? g_strdup(start) : key_ancestor(start, key_common_depth(start, stop));
+    selection->bounds = (Bounds){g_strdup(start), *stop ? g_strdup(stop) : NULL};
+    if (selection->glob)
+        narrow_to_glob(selection);
 }
 
 static bool read_skip_list(Selection *selection, const char *path, GError **error)
@@ -142,7 +156,8 @@ void selection_restart(Selection *selection, const char *column)
     g_free(selection->source.column);
     selection->source.column = g_strdup(column);
     g_clear_pointer(&selection->range, pager_free);
-    selection->range = pager_of_range(&selection->source, selection->root, selection->start, selection->stop);
+    KeyRange range = bounds_range(&selection->bounds);
+    selection->range = pager_of_range(&selection->source, selection->root, range.start, range.stop);
     selection->chosen = NULL;
     g_ptr_array_set_size(selection->parents, 0);
     g_clear_pointer(&selection->entered, g_free);
@@ -155,6 +170,7 @@ Selection *selection_open(Client *client, const char *column, const SelectionOpt
     g_autoptr(Selection) selection = g_new(Selection, 1);
     *selection = (Selection){
         .source = {client, NULL, options->with_values, note_closed, selection},
+        .prefix = options->prefix ? key_tidy(options->prefix) : NULL,
         .glob = options->glob ? key_tidy(options->glob) : NULL,
         .with_parents = options->with_parents,
         .with_directories = options->with_directories,
@@ -170,6 +186,18 @@ Selection *selection_open(Client *client, const char *column, const SelectionOpt
         (options->where && !(selection->where = where_open(client, table, options->where, error))))
         return NULL;
     return g_steal_pointer(&selection);
+}
+
+static void warn(const char *format, ...) G_GNUC_PRINTF(1, 2);
+static void warn(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_autofree char *shown = log_printable(text);
+    command_progress_end();
+    fprintf(stderr, "regionfs: %s\n", shown);
 }
 
 static bool names_something(const Client *client, const char *const *columns, const char *key)
@@ -193,13 +221,20 @@ bool selection_review_skip_list(const Selection *selection, const char *const *c
         if (!names_something(selection->source.client, columns, keys[i]) &&
             (strays++ == 0 || key_compare(keys[i], first) < 0))
             first = keys[i];
-    g_autofree char *shown = first ? log_printable(first) : NULL;
-    if (shown)
-        fprintf(stderr, "regionfs: --skip: there is no key \"%s\"; %u of the %u listed match nothing\n",
-                shown, strays, count);
+    if (first)
+        warn("--skip: there is no key \"%s\"; %u of the %u listed match nothing", first, strays, count);
     if (keys && !count)
-        fputs("regionfs: --skip: the file lists no key\n", stderr);
-    return !keys || strays < count;
+        warn("--skip: the file lists no key");
+    return !keys || (count && !strays);
+}
+
+void selection_review_prefix(const Selection *selection)
+{
+    const char *prefix = selection->prefix;
+    if (prefix &&
+        !names_something(selection->source.client, (const char *[]){selection->source.column, NULL}, prefix))
+        warn("--prefix: there is no key \"%s\"; for keys that only start so, use --glob '%s*'", prefix,
+             prefix);
 }
 
 void selection_free(Selection *selection)
@@ -210,8 +245,8 @@ void selection_free(Selection *selection)
     g_clear_pointer(&selection->skipped, g_hash_table_unref);
     g_free(selection->source.column);
     g_free(selection->root);
-    g_free(selection->start);
-    g_free(selection->stop);
+    bounds_clear(&selection->bounds);
+    g_free(selection->prefix);
     g_free(selection->glob);
     g_free(selection->entered);
     g_free(selection->closed);
@@ -280,6 +315,23 @@ static bool find_parent_file(Selection *selection, Pager **directory, ChosenRow 
     return true;
 }
 
+static void review_end(Selection *selection, GError **error)
+{
+    const char *hidden = selection->where ? where_first_hidden(selection->where) : NULL;
+    const char *doubt = selection->where && !selection->has_told_doubt ? where_doubt(selection->where) : NULL;
+    if (doubt)
+        warn("--where: %s", doubt);
+    selection->has_told_doubt |= doubt != NULL;
+    if (selection->closed)
+        error_set(error, EACCES, "you may not list %s%s, so the choice is not whole; --skip leaves it out",
+                  selection->closed, selection->closed_count > 1 ? " and other directories" : "");
+    else if (hidden)
+        error_set(error, EACCES,
+                  "the condition needs %s, which you may not read, so the choice is not whole; "
+                  "--skip leaves its rows out",
+                  hidden);
+}
+
 const ChosenRow *selection_next(Selection *selection, GError **error)
 {
     Pager *directory = NULL;
@@ -293,8 +345,7 @@ const ChosenRow *selection_next(Selection *selection, GError **error)
         file->is_parent_file = true;
         return file;
     }
-    if (!selection->chosen && selection->closed)
-        error_set(error, EACCES, "you may not list %s%s, so the choice is not whole; --skip leaves it out",
-                  selection->closed, selection->closed_count > 1 ? " and other directories" : "");
+    if (!selection->chosen)
+        review_end(selection, error);
     return g_steal_pointer(&selection->chosen);
 }

@@ -71,15 +71,19 @@ Selection *selection_open(Client *client, const char *column, const SelectionOpt
                           GError **error);
 
 /* The next row in key order, borrowed until the next call. NULL at the end, or with an error.
- * If a directory in the range was closed to the user, all other rows come first, and then EACCES names it. */
+ * If a directory in the range or a cell of the condition was closed to the user, all other rows come first,
+ * and then EACCES names it. At the end it warns of text that the condition compared with a number. */
 const ChosenRow *selection_next(Selection *selection, GError **error);
 
 /* Starts again, in another column of the same table. The skip list, which may have been a pipe, is kept. */
 void selection_restart(Selection *selection, const char *column);
 
 /* Warns of keys in the skip list that name nothing in any of these columns (TABLE/COLUMN, ending with NULL).
- * Returns false if no key names anything. It looks through the mount, as this process's user. */
+ * Returns false if there are any, or no keys at all. It looks through the mount, as this process's user. */
 bool selection_review_skip_list(const Selection *selection, const char *const *columns);
+
+/* Likewise warns of a --prefix that names nothing. */
+void selection_review_prefix(const Selection *selection);
 
 void selection_free(Selection *selection);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Selection, selection_free)

@@ -7,8 +7,9 @@
 typedef struct Twins Twins;
 
 /* Looks through the manifest's columns in the client's table, which `table` is a descriptor of. Rows that it
- * cannot read are no twins. `table` is borrowed until twins_free(). */
-Twins *twins_new(Client *client, int table, const Manifest *manifest, bool overwrites);
+ * cannot read are no twins, nor on a cluster those of another region. `table` is borrowed until
+ * twins_free(). */
+Twins *twins_new(Client *client, int table, const Manifest *manifest, bool overwrites, bool is_embedded);
 void twins_free(Twins *twins);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Twins, twins_free)
 

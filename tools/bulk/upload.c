@@ -143,18 +143,20 @@ static int prepare_table(Client *client, Manifest *manifest, json_t *request, GE
     return is_ready && add_columns(manifest, table, error) ? g_steal_fd(&table) : -1;
 }
 
-static bool has_one_disk(const Client *client)
+static bool is_embedded(const Client *client)
 {
     g_autofree char *path = g_build_filename(client->mount, ".regionfs/nodes", NULL);
     g_autoptr(json_t) nodes = json_load_file(path, 0, NULL);
-    return json_array_size(nodes) == 1;
+    return json_array_size(nodes) == 1 &&
+           g_strcmp0(json_string_value(json_object_get(json_array_get(nodes, 0), "name")), "local") == 0;
 }
 
 static CopyCounts store_all(Client *client, const Manifest *manifest, int table)
 {
-    g_autoptr(Twins) twins = twins_new(client, table, manifest, overwrite);
+    bool has_one_disk = is_embedded(client);
+    g_autoptr(Twins) twins = twins_new(client, table, manifest, overwrite, has_one_disk);
     Mutex turn = PTHREAD_MUTEX_INITIALIZER;
-    Uploader uploader = {manifest, table, twins, overwrite, has_one_disk(client) ? &turn : NULL};
+    Uploader uploader = {manifest, table, twins, overwrite, has_one_disk ? &turn : NULL};
     Crew *crew = crew_start(threads, manifest->rows->len, store_file, &uploader);
     for (size_t i = 0; i < manifest->rows->len; i++)
         if (!crew_add(crew, &g_array_index(manifest->rows, ManifestRow, i)))

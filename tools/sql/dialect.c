@@ -1,6 +1,7 @@
 #include "tools/sql/dialect.h"
 
 #include "base/suggest.h"
+#include "tools/sql/orderings.h"
 
 #include <stdbool.h>
 #include <string.h>
@@ -62,15 +63,29 @@ GHashTable *dialect_words_new(void)
     return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 }
 
-char *dialect_translate(const char *sql, GHashTable *words)
+static char *translate(const char *sql, GHashTable *words, Orderings *orderings)
 {
     GString *out = g_string_new(NULL);
     for (const char *at = sql, *end; *at; at = end) {
         bool needs_quotes = false;
         end = take_token(at, words, &needs_quotes);
+        bool is_ordered = orderings && orderings_see(orderings, at, end);
+        g_string_append(out, is_ordered ? " CAST(" IF_NUMBER "(" : "");
         g_string_append_printf(out, needs_quotes ? "`%.*s`" : "%.*s", (int)(end - at), at);
+        g_string_append(out, is_ordered ? ") AS NUMERIC)" : "");
     }
     return g_string_free(out, false);
+}
+
+char *dialect_translate(const char *sql, GHashTable *words)
+{
+    return translate(sql, words, NULL);
+}
+
+char *dialect_translate_condition(const char *condition, GHashTable *words)
+{
+    g_auto(Orderings) orderings = orderings_of(condition);
+    return translate(condition, words, &orderings);
 }
 
 char *dialect_restore(const char *title)
@@ -126,6 +141,9 @@ char *dialect_advise(const char *name, const char *const *names)
         const char *colon = strchr(names[i], ':');
         if (colon && g_ascii_strcasecmp(colon + 1, name) == 0)
             return g_strdup_printf("; did you mean %s?", names[i]);
+        if (g_str_has_prefix(names[i], name) && names[i][strlen(name)] &&
+            strchr("-. ", names[i][strlen(name)]))
+            nearest = names[i]; /* SQL has ended the name there */
     }
     if (nearest)
         return g_strdup_printf(needs_double_quotes(nearest) ? "; did you mean \"%s\", in double quotes?"

@@ -8,6 +8,11 @@
 char *dialect_translate(const char *sql, GHashTable *words);
 GHashTable *dialect_words_new(void);
 
+/* The same, but a name that <, >, <=, >= or BETWEEN compares with a number goes through IF_NUMBER(), which
+ * the caller defines. */
+#define IF_NUMBER "if_number"
+char *dialect_translate_condition(const char *condition, GHashTable *words);
+
 /* Takes the quotes that dialect_translate() added off the title of a result's column. The caller frees it. */
 char *dialect_restore(const char *title);
 

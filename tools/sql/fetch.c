@@ -1,7 +1,5 @@
 #include "tools/sql/fetch.h"
 
-#include "fs/handlers/sql.h"
-
 #include <string.h>
 
 enum { FIRST_PAGE_ROWS = 64 };
@@ -65,8 +63,7 @@ const char *fetcher_decode_row(const Fetcher *fetcher, Slice row, PagedCell *cel
     Slice key = take_raw(&in, row.size ? strnlen((const char *)row.data, row.size) + 1 : 1);
     for (size_t i = 0; fetcher->columns[i]; i++) {
         uint64_t tag = take_varint(&in);
-        cells[i] = (PagedCell){take_raw(&in, tag >= CELL_PRESENT ? tag - CELL_PRESENT : 0),
-                               tag != CELL_MISSING, tag == CELL_LARGE};
+        cells[i] = (PagedCell){MIN(tag, CELL_PRESENT), take_raw(&in, tag - MIN(tag, CELL_PRESENT))};
     }
     return reader_finish(&in, "row", error) ? (const char *)key.data : NULL;
 }

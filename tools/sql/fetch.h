@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/key.h"
+#include "fs/handlers/sql.h"
 #include "tools/client.h"
 
 /* Everything in it is borrowed. */
@@ -15,9 +16,8 @@ typedef struct {
 } Fetcher;
 
 typedef struct {
-    Slice bytes;
-    bool is_present;
-    bool is_large; /* its bytes come from fetcher_get_cell() */
+    CellMark mark;
+    Slice bytes; /* those of a large cell come from fetcher_get_cell() */
 } PagedCell;
 
 /* The tables or, unless `table` is NULL, its columns. The caller frees them. */

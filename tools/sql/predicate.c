@@ -18,6 +18,7 @@ struct Predicate {
     GArray *field_columns;
     size_t *positions; /* by column: where its value is */
     const Slice *values;
+    char *non_number;
 };
 
 typedef struct {
@@ -134,6 +135,17 @@ static int note_read(void *data, int action, const char *table, const char *name
     return engine_authorize(NULL, action, table, name, database, view);
 }
 
+static void call_if_number(sqlite3_context *context, G_GNUC_UNUSED int count, sqlite3_value **arguments)
+{
+    enum { KEPT_BYTES = 40 };
+    Predicate *predicate = sqlite3_user_data(context);
+    int type = sqlite3_value_numeric_type(arguments[0]);
+    if (type != SQLITE_TEXT && type != SQLITE_BLOB)
+        sqlite3_result_value(context, arguments[0]);
+    else if (!predicate->non_number)
+        predicate->non_number = g_strndup((const char *)sqlite3_value_text(arguments[0]), KEPT_BYTES);
+}
+
 static bool choose_columns(Predicate *predicate, bool has_key, GError **error)
 {
     int most = sqlite3_limit(predicate->db, SQLITE_LIMIT_COLUMN, -1);
@@ -155,6 +167,7 @@ static bool compile(Predicate *predicate, const char *condition, GError **error)
 {
     sqlite3 *db = predicate->db;
     if (sqlite3_create_module(db, RECORD, &record_module, predicate) ||
+        sqlite3_create_function(db, IF_NUMBER, 1, SQLITE_UTF8, predicate, call_if_number, NULL, NULL) ||
         sqlite3_set_authorizer(db, note_read, predicate))
         return engine_fail(db, error);
     g_autofree char *bare = g_strconcat("SELECT 1 FROM \"" RECORD "\" WHERE ", condition, NULL);
@@ -170,7 +183,7 @@ static Predicate *create(const char *condition, bool has_key, GError **error)
                              .columns = g_ptr_array_new_null_terminated(1, NULL, true),
                              .fields = g_ptr_array_new_null_terminated(1, g_free, true),
                              .field_columns = g_array_new(false, false, sizeof(unsigned))};
-    g_autofree char *translated = dialect_translate(condition, predicate->words);
+    g_autofree char *translated = dialect_translate_condition(condition, predicate->words);
     if ((predicate->db = engine_open(error)) && choose_columns(predicate, has_key, error) &&
         compile(predicate, translated, error))
         return g_steal_pointer(&predicate);
@@ -197,6 +210,7 @@ void predicate_free(Predicate *predicate)
     g_ptr_array_unref(predicate->fields);
     g_array_unref(predicate->field_columns);
     g_free(predicate->positions);
+    g_free(predicate->non_number);
     g_free(predicate);
 }
 
@@ -216,7 +230,9 @@ bool predicate_bind(Predicate *predicate, const char *const *names, GError **err
             position++;
         if (!distinct[position]) {
             g_autofree char *advice = dialect_advise(word, (const char *const *)distinct);
-            return error_set(error, EINVAL, "in the condition: no such column: %s%s", word, advice);
+            return error_set(
+                error, EINVAL, "in the condition: no such column: %s%s%s", word, advice,
+                strchr(word, ':') || g_str_has_suffix(advice, "?") ? "" : "; text goes in single quotes");
         }
         predicate->positions[column] = position;
         g_free(predicate->fields->pdata[i]);
@@ -233,4 +249,9 @@ bool predicate_test(Predicate *predicate, const Slice *values, bool *holds, GErr
     bool is_decided = *holds || status == SQLITE_DONE || engine_fail(predicate->db, error);
     sqlite3_reset(predicate->statement);
     return is_decided;
+}
+
+const char *predicate_first_non_number(const Predicate *predicate)
+{
+    return predicate->non_number;
 }

@@ -1,5 +1,6 @@
 /* A SQL condition over the named fields of one record, such as "status >= 400 AND path LIKE '/api/%'".
- * Fields take their types as in tools/sql/value.h. One thread uses a predicate at a time. */
+ * Fields take their types as in tools/sql/value.h, but text that is ordered against a number is NULL: SQLite
+ * would let "unknown" pass "age > 60". One thread uses a predicate at a time. */
 #pragma once
 
 #include "base/bytes.h"
@@ -28,3 +29,6 @@ bool predicate_bind(Predicate *predicate, const char *const *names, GError **err
  * An empty one is NULL in SQL, and a condition that comes to NULL does not hold.
  * Errors: EINVAL if a function refuses a value, such as malformed JSON. */
 bool predicate_test(Predicate *predicate, const Slice *values, bool *holds, GError **error);
+
+/* The start of the first text that was ordered against a number, borrowed; or NULL. */
+const char *predicate_first_non_number(const Predicate *predicate);

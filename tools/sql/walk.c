@@ -1,7 +1,6 @@
 #include "tools/sql/walk.h"
 
 #include "base/error.h"
-#include "fs/handlers/sql.h"
 #include "tools/sql/stash.h"
 
 #include <string.h>
@@ -132,10 +131,10 @@ static bool read_column(Walk *walk, int column, Slice *bytes, GBytes **large, GE
         return true;
     }
     const PagedCell *cell = &walk->cells[walk->places[column]];
-    if (cell->is_large &&
+    if (cell->mark == CELL_LARGE &&
         !(*large = fetcher_get_cell(&walk->fetcher, walk->places[column], walk->key, error)))
         return false;
-    *bytes = cell->is_large ? slice_of_bytes(*large) : cell->bytes;
+    *bytes = cell->mark == CELL_LARGE ? slice_of_bytes(*large) : cell->bytes;
     return true;
 }
 

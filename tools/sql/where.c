@@ -20,6 +20,8 @@ struct Where {
     GHashTable *rows;  /* from a key in `page` to its PagedCells */
     Slice *values;     /* the key, then every column of the table */
     size_t *positions; /* of `columns` in `values` */
+
+    char *hidden, *doubt;
 };
 
 static bool bind_columns(Where *where, Client *client, GError **error)
@@ -74,6 +76,8 @@ void where_free(Where *where)
     g_strfreev(where->columns);
     g_free(where->positions);
     g_free(where->values);
+    g_free(where->hidden);
+    g_free(where->doubt);
     g_free(where);
 }
 
@@ -99,21 +103,38 @@ static bool move_window(Where *where, const char *key, GError **error)
 }
 
 /* Fills in the values that are still missing from the row at `key`. `large` keeps their bytes. */
-static bool inherit(Where *where, const char *key, GPtrArray *large, GError **error)
+static bool inherit(Where *where, const char *key, GPtrArray *large, bool *is_hidden, GError **error)
 {
     const PagedCell *cells = g_hash_table_lookup(where->rows, key);
     for (size_t i = 0; cells && i < where->count; i++) {
         Slice *value = &where->values[where->positions[i]];
-        if (value->data || !cells[i].is_present)
+        if (value->data || cells[i].mark == CELL_MISSING)
             continue;
-        GBytes *bytes = cells[i].is_large ? fetcher_get_cell(&where->fetcher, i, key, error) : NULL;
-        if (cells[i].is_large && !bytes)
+        *is_hidden |= cells[i].mark == CELL_HIDDEN;
+        if (cells[i].mark == CELL_HIDDEN && !where->hidden)
+            where->hidden = g_strjoin("/", where->table, where->columns[i], key, NULL);
+        GBytes *bytes = cells[i].mark == CELL_LARGE ? fetcher_get_cell(&where->fetcher, i, key, error) : NULL;
+        if (cells[i].mark == CELL_LARGE && !bytes)
             return false;
         if (bytes)
             g_ptr_array_add(large, bytes);
         Slice found = bytes ? slice_of_bytes(bytes) : cells[i].bytes;
         *value = found.size ? found : slice_of("", 0);
     }
+    return true;
+}
+
+static bool test(Where *where, const char *key, bool *holds, GError **error)
+{
+    if (!predicate_test(where->predicate, where->values, holds, error)) {
+        g_prefix_error(error, "in the condition, at %s: ", key);
+        return false;
+    }
+    const char *text = predicate_first_non_number(where->predicate);
+    if (text && !where->doubt)
+        where->doubt = g_strdup_printf(
+            "at %s, \"%s\" is no number; such cells count as NULL where they are compared with one", key,
+            text);
     return true;
 }
 
@@ -125,14 +146,23 @@ bool where_holds(Where *where, const char *key, bool *holds, GError **error)
     where->values[0] = slice_of(key, strlen(key));
     for (size_t i = 0; i < where->count; i++)
         where->values[where->positions[i]] = (Slice){0};
+    bool is_hidden = false;
     g_autofree char *ancestor = g_strdup(key);
     for (char *end = ancestor + strlen(ancestor); end; end = strrchr(ancestor, '/')) {
         *end = '\0';
-        if (!inherit(where, ancestor, large, error))
+        if (!inherit(where, ancestor, large, &is_hidden, error))
             return false;
     }
-    if (predicate_test(where->predicate, where->values, holds, error))
-        return true;
-    g_prefix_error(error, "in the condition, at %s: ", key);
-    return false;
+    *holds = false;
+    return is_hidden || test(where, key, holds, error);
+}
+
+const char *where_first_hidden(const Where *where)
+{
+    return where->hidden;
+}
+
+const char *where_doubt(const Where *where)
+{
+    return where->doubt;
 }
