@@ -117,6 +117,9 @@ setup() {
     [[ $output == *files.csv:3:*files.csv:2:*files.csv:4:* && ! -e $TABLE/image/new && ! -e folder/x ]]
     run -1 regionfs upload "$TABLE" --manifest <(printf 'path,key,family,qualifer\na,k,image,q\n')
     [[ $output == *':1: unknown column "qualifer"; did you mean "qualifier"?'* ]]
+    touch é
+    run -1 regionfs upload "$TABLE" --manifest <(printf 'e\xcc\x81,k,image\n')
+    [[ $output == *'No such file'*'accents in another Unicode form'* ]]
     run -1 regionfs upload "$TABLE" --manifest <(printf 'a,k,Image,raw\n')
     [[ $output == *':1: "Image:raw" and "image" differ only in spelling'* ]]
 }

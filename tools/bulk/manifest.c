@@ -99,18 +99,30 @@ static bool open_base(Manifest *manifest, const char *from, GError **error)
     return manifest->base >= 0 || error_set_errno(error, "cannot open %s", from);
 }
 
+/* macOS writes accents apart from their letters, and the two spellings look alike. */
+static const char *advise_on_path(const Manifest *manifest, const char *path)
+{
+    g_autofree char *joined = g_utf8_normalize(path, -1, G_NORMALIZE_NFC);
+    g_autofree char *apart = g_utf8_normalize(path, -1, G_NORMALIZE_NFD);
+    if (faccessat(manifest->base, joined, F_OK, 0) == 0 || faccessat(manifest->base, apart, F_OK, 0) == 0)
+        return "; the file's name has its accents in another Unicode form, so list it anew with find";
+    return strchr(path, '\\') ? "; write paths with /" : "";
+}
+
 static void check_file(Manifest *manifest, ManifestRow *row)
 {
     struct stat status;
     if (fstatat(manifest->base, row->path, &status, 0) != 0 ||
-        faccessat(manifest->base, row->path, R_OK, AT_EACCESS) != 0)
-        listing_complain(&manifest->listing, row->line, "%s: %s%s", row->path, g_strerror(errno),
-                         strchr(row->path, '\\') ? "; write paths with /" : "");
-    else if (!S_ISREG(status.st_mode))
+        faccessat(manifest->base, row->path, R_OK, AT_EACCESS) != 0) {
+        int code = errno;
+        listing_complain(&manifest->listing, row->line, "%s: %s%s", row->path, g_strerror(code),
+                         code == ENOENT ? advise_on_path(manifest, row->path) : "");
+    } else if (!S_ISREG(status.st_mode)) {
         listing_complain(&manifest->listing, row->line, "%s is no regular file%s", row->path,
                          S_ISDIR(status.st_mode) ? "; list the files in it" : "");
-    else
+    } else {
         row->size = status.st_size;
+    }
 }
 
 static int by_column_and_key(const void *a, const void *b)
