@@ -88,6 +88,15 @@ refuses() { # MESSAGE ARGUMENT...
     agrees 'SELECT count(*), sum(b.v:score) FROM visits a JOIN visits b USING (key) WHERE a.v:note IS NOT NULL'
 }
 
+@test "a LEFT JOIN keeps the rows that fail its condition" {
+    put age/a 30 && put image/a x && put image/b y
+    local condition counts=()
+    for condition in 'age > 1' 'age IN (30, 31)' 'age != 1' 'age IS NOT NULL' "age REGEXP '3'" "key GLOB 'a*'" "key LIKE 'a%'"; do
+        counts+=("(SELECT count(*) || count(t.key) FROM $NAME s LEFT JOIN $NAME t ON t.key = s.key AND s.$condition)")
+    done
+    gives "SELECT $(IFS=, && echo "${counts[*]}")" '["21","21","21","21","21","21","21"]'
+}
+
 @test "GROUP BY on the access log agrees with sqlite3" {
     needs_shared logs/apache-access.log
     run -1 regionfs load "$MNT/log/access" "$SHARED" --format access-log --key '{line}'

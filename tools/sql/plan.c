@@ -65,34 +65,55 @@ static bool is_join(sqlite3_index_info *info, int constraint)
            sqlite3_vtab_rhs_value(info, constraint, &constant) != SQLITE_OK;
 }
 
-Plan plan_choose(sqlite3_index_info *info)
+/* SQLite also offers conditions that need not hold, such as those of a LEFT JOIN on its left table. It finds
+ * that out only for a plan that takes them as arguments, so each that a plan relies on must be taken. */
+static int take(sqlite3_index_info *info, int constraint, int *arguments)
+{
+    info->aConstraintUsage[constraint].argvIndex = *arguments + 1;
+    return (*arguments)++;
+}
+
+/* With these operators, SQLite 3.40 overlooks even that. */
+static bool may_be_for_match_only(int operation)
+{
+    return operation == SQLITE_INDEX_CONSTRAINT_NE || operation == SQLITE_INDEX_CONSTRAINT_ISNOTNULL ||
+           operation == SQLITE_INDEX_CONSTRAINT_GLOB || operation == SQLITE_INDEX_CONSTRAINT_LIKE ||
+           operation == SQLITE_INDEX_CONSTRAINT_REGEXP;
+}
+
+Plan plan_choose(sqlite3_index_info *info, bool has_outer_join)
 {
     Plan plan = {info->colUsed, true, g_array_new(false, false, sizeof(BoundKind)), NO_PROBE, 0};
-    int join = -1;
+    int join = -1, not_null = -1, arguments = 0;
     int64_t rows = ALL_ROWS;
     for (int i = 0; i < info->nConstraint; i++) {
         const struct sqlite3_index_constraint *constraint = &info->aConstraint[i];
         BoundKind kind;
-        if (!constraint->usable)
+        if (!constraint->usable || (has_outer_join && may_be_for_match_only(constraint->op)))
             continue;
         if (constraint->iColumn > KEY_COLUMN) {
-            plan.all_rows &= !rejects_null(constraint->op);
+            /* Taking an IN would cost a pass for each of its values. */
+            if (not_null < 0 && rejects_null(constraint->op) && !sqlite3_vtab_in(info, i, -1))
+                not_null = i;
             join = join < 0 && is_join(info, i) ? i : join;
         } else if (constraint->iColumn == KEY_COLUMN && find_bound(info, i, &kind)) {
-            info->aConstraintUsage[i].argvIndex = (int)g_array_append_val(plan.kinds, kind)->len;
+            int argument = take(info, i, &arguments);
+            g_array_append_val(plan.kinds, kind);
             rows = kind == BOUND_EQUAL ? 1 : MAX(rows / SHRINK_PER_BOUND, MIN(rows, 2 * ROWS_PER_PROBE));
             if (kind == BOUND_EQUAL) {
                 plan.probe_column = KEY_COLUMN;
-                plan.probe_argument = (int)plan.kinds->len - 1;
+                plan.probe_argument = argument;
             }
         }
     }
     if (plan.probe_column == NO_PROBE && join >= 0) {
         plan.probe_column = info->aConstraint[join].iColumn;
-        plan.probe_argument = (int)plan.kinds->len;
-        info->aConstraintUsage[join].argvIndex = plan.probe_argument + 1;
+        plan.probe_argument = take(info, join, &arguments);
         rows = ROWS_PER_PROBE;
+    } else if (not_null >= 0) {
+        take(info, not_null, &arguments);
     }
+    plan.all_rows = not_null < 0;
     info->estimatedRows = rows;
     info->estimatedCost = (double)(rows + COST_PER_START);
     info->orderByConsumed =

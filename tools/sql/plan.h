@@ -17,8 +17,8 @@ typedef struct {
     int probe_column, probe_argument;
 } Plan;
 
-/* Answers xBestIndex. The caller clears the plan. */
-Plan plan_choose(sqlite3_index_info *info);
+/* Answers xBestIndex, for a query that may have an outer join or has none. The caller clears the plan. */
+Plan plan_choose(sqlite3_index_info *info, bool has_outer_join);
 void plan_clear(Plan *plan);
 
 bool plan_uses(const Plan *plan, int column);

@@ -72,13 +72,20 @@ static int relation_disconnect(G_GNUC_UNUSED sqlite3_vtab *table)
     return SQLITE_OK;
 }
 
+static gboolean is_word_of_outer_join(void *word, G_GNUC_UNUSED void *value, G_GNUC_UNUSED void *data)
+{
+    return !g_ascii_strcasecmp(word, "left") || !g_ascii_strcasecmp(word, "right") ||
+           !g_ascii_strcasecmp(word, "full");
+}
+
 static int relation_plan(sqlite3_vtab *table, sqlite3_index_info *info)
 {
     Relation *relation = (Relation *)table;
     Fetcher fetcher = {relation->session->client, relation->table, (const char *const *)relation->columns,
                        .deadline = relation->session->deadline};
     info->idxNum = (int)relation->walks->len;
-    g_ptr_array_add(relation->walks, walk_new(plan_choose(info), &fetcher));
+    bool has_outer_join = g_hash_table_find(relation->session->words, is_word_of_outer_join, NULL);
+    g_ptr_array_add(relation->walks, walk_new(plan_choose(info, has_outer_join), &fetcher));
     return SQLITE_OK;
 }
 
