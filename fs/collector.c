@@ -16,8 +16,10 @@ void collector_run(void *tables)
         g_autoptr(GError) error = NULL;
         FeedSpan span;
         bool has_more;
+        /* Expiry comes first, so that a watcher that keeps up sees even an event that is old on arrival. */
         if (!schema->feed.seconds ||
-            feed_collect(tables, schema->id, deadline - g_get_monotonic_time(), &span, &has_more, &error) ||
+            (feed_expire(tables, schema->id, &error) &&
+             feed_collect(tables, schema->id, deadline - g_get_monotonic_time(), &span, &has_more, &error)) ||
             error_code(error) == ENOENT || error_code(error) == ENODATA)
             continue;
         g_prefix_error(&error, "%s: ", schema->name);

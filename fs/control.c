@@ -14,9 +14,11 @@
 enum { CONNECTIONS_PER_USER = 512 };
 
 static const NamedHandler store_handlers[] = {
-    {"table", handle_table},   {"regions", handle_regions}, {"import", handle_import},
-    {"search", handle_search}, {"rerank", handle_rerank},   {"scrub", handle_scrub},
-    {"backup", handle_backup}, {"errand", handle_errand},   {0},
+    {"table", handle_table},   {"regions", handle_regions},
+    {"import", handle_import}, {"search", handle_search},
+    {"rerank", handle_rerank}, {"scrub", handle_scrub},
+    {"backup", handle_backup}, {"errand", handle_errand},
+    {"watch", handle_watch},   {0},
 };
 
 static const NamedHandler *const handler_groups[] = {store_handlers, bulk_handlers, load_handlers,

@@ -55,3 +55,4 @@ json_t *handle_rerank(Call *call, GError **error);
 json_t *handle_scrub(Call *call, GError **error);
 json_t *handle_backup(Call *call, GError **error);
 json_t *handle_errand(Call *call, GError **error);
+json_t *handle_watch(Call *call, GError **error);

@@ -122,6 +122,7 @@ void wire_put_batch(Draft *draft, const Batch *batch, Wire__Request *request)
 {
     request->use_reserve = batch->use_reserve;
     request->is_pledge = batch->is_pledge;
+    request->expects_no_feed = batch->expects_no_feed;
     request->n_expectations = batch->expectations ? batch->expectations->len : 0;
     request->expectations = draft_allocate(draft, request->n_expectations * sizeof(void *));
     for (size_t i = 0; i < request->n_expectations; i++) {
@@ -206,6 +207,7 @@ bool wire_take_batch(const Wire__Request *request, Slice bulk, KeyRange range, B
 {
     *batch = wire_batch_new(request->use_reserve);
     batch->is_pledge = request->is_pledge;
+    batch->expects_no_feed = request->expects_no_feed;
     for (size_t i = 0; i < request->n_expectations; i++) {
         Expectation expected;
         if (!take_address_in(request->expectations[i]->address, range, false, &expected.address, error))

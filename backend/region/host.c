@@ -17,6 +17,13 @@ static HostedTable *hosted_table(Host *host, uint32_t id)
     return g_hash_table_lookup(host->tables, GUINT_TO_POINTER(id));
 }
 
+bool host_has_feed(Host *host, uint32_t table)
+{
+    WITH_SHARED(&host->lock);
+    const HostedTable *hosted = hosted_table(host, table);
+    return hosted && hosted->schema->feed.seconds;
+}
+
 void host_set_schema(Host *host, Schema *schema)
 {
     HostedTable *table = hosted_table(host, schema->id);

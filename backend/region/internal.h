@@ -83,6 +83,7 @@ Region *host_region_before(Host *host, const Region *region);
 void host_add_region(Host *host, Region *region);    /* under the host's lock */
 void host_remove_region(Host *host, Region *region); /* under the host's lock and a hold */
 void host_set_schema(Host *host, Schema *schema);    /* under the host's lock */
+bool host_has_feed(Host *host, uint32_t table);
 
 /* local_service.c, local_catalog.c */
 RegionService local_service(void);

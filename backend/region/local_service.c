@@ -96,6 +96,8 @@ static bool local_apply(RegionService *service, const RegionRef *ref, const Batc
     g_auto(Visit) visit = {0};
     if (!visit_start(&visit, service, ref, true, error))
         return false;
+    if (batch->expects_no_feed && host_has_feed(visit.host, ref->table))
+        return error_set(error, ERESTART, "the table has gained a feed");
     Region *region = visit.region;
     WITH_MUTEX(&region->writing);
     g_auto(Lowered) lowered = {0};

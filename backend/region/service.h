@@ -54,6 +54,7 @@ typedef struct {
     GArray *expectations;
     GArray *mutations;
     bool use_reserve;
+    bool expects_no_feed; /* it was planned for a table that had none, so it leaves no trace */
     /* For a holder, where regions are on several machines and outlive it: */
     bool is_pledge;  /* from now on, the region is unfinished unless the holder says otherwise */
     bool is_barrier; /* no later batch of the holder survives a power cut that this one does not */
@@ -70,12 +71,13 @@ struct RegionService {
                  GError **);
     GArray *(*map)(RegionService *, const RegionRef *, const Address *, Span *range, GError **);
 
-    /* Errors: EAGAIN if an expectation does not hold; EEXIST if a merge meets an entry that is in no sheet.
-     */
+    /* Errors: EAGAIN if an expectation does not hold; ERESTART if the table has a feed against expectation;
+     * EEXIST if a merge meets an entry that is in no sheet. */
     bool (*apply)(RegionService *, const RegionRef *, const Batch *, GError **);
 
     /* While `holder` holds a region, everyone else's calls wait and it does not split. Take regions in key
-     * order. `to_finish` takes one that a holder gave up. Releasing it `unfinished` gives it up. */
+     * order. `to_finish` takes one that a holder gave up, and makes it learn of the schemas that the caller
+     * knows. Releasing it `unfinished` gives it up. */
     bool (*hold)(RegionService *, const RegionRef *, bool to_finish, GError **);
     void (*release)(RegionService *, const RegionRef *, bool unfinished);
 

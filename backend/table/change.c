@@ -1,4 +1,6 @@
 #include "table/internal.h"
+#include "table/peers.h"
+#include "table/trace.h"
 
 Change *change_new(Tables *tables, uint32_t table)
 {
@@ -18,6 +20,7 @@ Change *change_new(Tables *tables, uint32_t table)
 
 void change_free(Change *change)
 {
+    trace_end(change);
     g_array_unref(change->expectations);
     g_array_unref(change->steps);
     g_array_unref(change->moves);
@@ -25,6 +28,15 @@ void change_free(Change *change)
     g_string_chunk_free(change->keys);
     g_ptr_array_unref(change->values);
     g_free(change);
+}
+
+void change_expect(Change *change, const Address *address, GBytes *value)
+{
+    Expectation expectation = {*address, value};
+    expectation.address.key = g_string_chunk_insert(change->keys, address->key);
+    g_array_append_val(change->expectations, expectation);
+    if (value)
+        g_ptr_array_add(change->values, g_bytes_ref(value));
 }
 
 bool change_get(Change *change, const Address *address, GBytes **value, GError **error)
@@ -35,11 +47,7 @@ bool change_get(Change *change, const Address *address, GBytes **value, GError *
         change->has_guessed = false; /* no guess is to blame */
         return false;
     }
-    Expectation expectation = {*address, *value};
-    expectation.address.key = g_string_chunk_insert(change->keys, address->key);
-    g_array_append_val(change->expectations, expectation);
-    if (*value)
-        g_ptr_array_add(change->values, g_bytes_ref(*value));
+    change_expect(change, address, *value);
     return true;
 }
 
@@ -72,7 +80,7 @@ void change_delete(Change *change, const Address *address)
 void change_add_move(Change *change, const RowPath *from, const RowPath *to)
 {
     Move move = {from->column, to->column, g_string_chunk_insert(change->keys, from->key),
-                 g_string_chunk_insert(change->keys, to->key)};
+                 g_string_chunk_insert(change->keys, to->key), trace_is_public(change, from)};
     g_array_append_val(change->moves, move);
 }
 
@@ -98,6 +106,8 @@ static bool commit_where_it_belongs(Change *change, GError **error)
         if (error_code(cause) == EINPROGRESS)
             return intents_finish(change->tables, change->table, error) &&
                    error_set(error, EAGAIN, "an earlier change had to be finished first");
+        if (error_code(cause) == ERESTART)
+            return peers_catch_up(change->tables, error) && error_set(error, EAGAIN, "%s", cause->message);
         if (!route_is_stale(change->tables, change->table, map, &cause))
             return error_move(error, &cause);
     }
@@ -109,6 +119,7 @@ bool change_run(Tables *tables, uint32_t table, ChangePlan plan, void *data, GEr
         g_autoptr(Change) change = change_new(tables, table);
         g_autoptr(GError) cause = NULL;
         change->may_guess = may_guess;
+        trace_begin(change);
         bool planned = plan(change, data, &cause);
         if (change->has_guessed && !(planned && change->steps->len)) /* only a commit checks a guess */
             continue;

@@ -86,7 +86,9 @@ static GArray *divide(const Change *change, const RegionMap *map)
     g_array_set_clear_func(parts, part_clear);
     for (size_t i = 0; i < change->expectations->len; i++) {
         const Expectation *expectation = &g_array_index(change->expectations, Expectation, i);
-        g_array_append_val(part_for(parts, map, expectation->address.key)->batch.expectations, *expectation);
+        Batch *batch = &part_for(parts, map, expectation->address.key)->batch;
+        g_array_append_val(batch->expectations, *expectation);
+        batch->expects_no_feed = change->expects_no_feed;
     }
     for (size_t i = 0; i < change->steps->len; i++) {
         const Step *step = &g_array_index(change->steps, Step, i);
@@ -149,11 +151,13 @@ static bool check_all(const Holds *holds, GArray *parts, bool needs_intent, GErr
         Part check = {.index = part->index,
                       .batch = {.expectations = part->batch.expectations,
                                 .mutations = none,
+                                .expects_no_feed = part->batch.expects_no_feed,
                                 .is_pledge = needs_intent,
                                 .is_barrier = needs_intent}};
         if ((check.batch.expectations->len || needs_intent) && !apply_part(holds, &check, true, error))
             return false;
         g_array_set_size(part->batch.expectations, 0);
+        part->batch.expects_no_feed = false;
     }
     return true;
 }

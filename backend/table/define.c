@@ -153,6 +153,11 @@ bool table_set_split_rule(Tables *tables, uint32_t table, const SplitRule *split
     return save_schema(tables, schema, error);
 }
 
+static uint64_t next_term(const Schema *schema)
+{
+    return MAX((uint64_t)g_get_real_time(), schema->feed.term + 1);
+}
+
 bool table_set_feed(Tables *tables, uint32_t table, uint64_t seconds, GError **error)
 {
     g_auto(Turn) turn = {0};
@@ -161,8 +166,7 @@ bool table_set_feed(Tables *tables, uint32_t table, uint64_t seconds, GError **e
     g_autoptr(Schema) schema = copy_schema(tables, table, error);
     if (!schema)
         return false;
-    schema->feed =
-        (FeedRule){seconds, schema->feed.seconds ? schema->feed.term : (uint64_t)g_get_real_time()};
+    schema->feed = (FeedRule){seconds, schema->feed.seconds ? schema->feed.term : next_term(schema)};
     return save_schema(tables, schema, error);
 }
 
@@ -298,7 +302,10 @@ bool column_rename(Tables *tables, uint32_t table, uint32_t column, const char *
     if (existing && existing->id != column && !drop_column(tables, table, existing->id, error))
         return false;
     g_autoptr(Schema) schema = copy_schema(tables, table, error);
-    return schema && save_renamed(tables, schema, &schema_column(schema, column)->name, name, column, error);
+    if (!schema)
+        return false;
+    schema->feed.term = next_term(schema); /* its rows move with no event, so no cursor may lead past this */
+    return save_renamed(tables, schema, &schema_column(schema, column)->name, name, column, error);
 }
 
 /* A setting that is NULL stays. */

@@ -10,18 +10,18 @@ enum {
     HEAD_VERSION = 1,
     TRACES_PER_SCAN = 256,
     TRACES_PER_PAGE = 4096,
-    PAGES_PER_SCAN = 16,
-    PAGES_PER_DROP = 4096
+    PAGES_PER_SCAN = 8,
+    PAGES_PER_EXPIRY = 4096
 };
-#define PAGE_BYTES MIB
-#define NEWS_TIME G_TIME_SPAN_SECOND /* for a new schema to reach the other mounts */
+#define PAGE_BYTES (256 * KIB)
 #define NANOSECONDS UINT64_C(1000000000)
 #define CLOCKS_DIFFER_MAX (10 * NANOSECONDS)
 
 static const Address HEAD = {SPACE_NOTE, NOTE_FEED_HEAD, "", 0};
 
 typedef struct {
-    uint64_t term; /* the schema's, when the head was made */
+    uint64_t term;   /* the schema's, when the head was made */
+    uint64_t erased; /* no page has an event below this number */
     FeedSpan span;
 } Head;
 
@@ -37,6 +37,7 @@ static void put_head(Change *change, const Head *head)
     put_u8(out, HEAD_VERSION);
     put_be64(out, head->term);
     put_be64(out, head->span.identity);
+    put_varint(out, head->erased);
     put_varint(out, head->span.first);
     put_varint(out, head->span.next);
     g_autoptr(GBytes) record = g_byte_array_free_to_bytes(out);
@@ -59,6 +60,7 @@ static bool get_head(Change *change, Head *head, GError **error)
         return false;
     head->term = take_be64(&in);
     head->span.identity = take_be64(&in);
+    head->erased = take_varint(&in);
     head->span.first = take_varint(&in);
     head->span.next = take_varint(&in);
     return reader_finish(&in, "head of a feed", error);
@@ -69,9 +71,13 @@ static GPtrArray *scan_notes(Tables *tables, uint32_t table, Address from, size_
     return tables_scan(tables, table, &(Scan){from, "", 0, limit}, error);
 }
 
-static Address page_after(uint64_t position)
+/* Some pages, from the one that has the event `position`. */
+static GPtrArray *scan_pages(Tables *tables, uint32_t table, uint64_t position, size_t limit, GError **error)
 {
-    return (Address){SPACE_NOTE, NOTE_FEED, "", position + 1};
+    /* They all have the key "", so no other region need be asked. */
+    g_autofree char *stop = key_after("");
+    return tables_scan(tables, table, &(Scan){{SPACE_NOTE, NOTE_FEED, "", position + 1}, stop, 0, limit},
+                       error);
 }
 
 /* Collecting */
@@ -105,7 +111,7 @@ static Schema *require_feed(Tables *tables, uint32_t table, GError **error)
     return g_steal_pointer(&schema);
 }
 
-/* The numbers go on, so that what a stopped feed has left cannot pass for new events. */
+/* The numbers go on, so that what an earlier term has left cannot pass for new events. */
 static bool plan_head(Change *change, void *data, GError **error)
 {
     Pass *pass = data;
@@ -119,11 +125,23 @@ static bool plan_head(Change *change, void *data, GError **error)
         peers_catch_up(pass->tables, error) ? require_feed(pass->tables, change->table, error) : NULL;
     if (!current || current->feed.term == head->term)
         return current != NULL;
+    /* This holds each region, so the changes that left no trace are over, and it refuses any more. */
+    if (!intents_finish(pass->tables, change->table, error))
+        return false;
     head->term = current->feed.term;
     head->span.identity = (uint64_t)g_random_int() << 32 | g_random_int();
     head->span.first = head->span.next;
     put_head(change, head);
     return true;
+}
+
+/* A trace that a failover undoes, or a stop erases, must give no event. So each is a condition. */
+static bool take_trace(Change *change, const Found *trace, GArray *events, GError **error)
+{
+    Address address = {SPACE_NOTE, NOTE_TRACE, trace->key, trace->number};
+    change_expect(change, &address, trace->value);
+    change_delete(change, &address);
+    return events_decode(slice_of_bytes(trace->value), events, error);
 }
 
 static bool take_traces(Change *change, Pass *pass, GArray *events, GError **error)
@@ -138,20 +156,19 @@ static bool take_traces(Change *change, Pass *pass, GArray *events, GError **err
             TRACES_PER_SCAN, error);
         if (!traces)
             return false;
-        pass->has_more = traces->len == TRACES_PER_SCAN;
-        for (size_t i = 0; i < traces->len; i++, count++) {
-            const Found *trace = traces->pdata[i];
+        size_t seen = 0;
+        for (; seen < traces->len && bytes < PAGE_BYTES; seen++, count++) {
+            const Found *trace = traces->pdata[seen];
             g_free(pass->next_key);
             pass->next_key = g_strdup(trace->key);
             pass->next_time = trace->number + 1;
             if (trace->number > pass->horizon && trace->number < nanoseconds_now() + CLOCKS_DIFFER_MAX)
                 continue;
-            if (!events_decode(slice_of_bytes(trace->value), events, error))
+            if (!take_trace(change, trace, events, error))
                 return false;
             bytes += g_bytes_get_size(trace->value);
-            g_ptr_array_add(change->values, g_bytes_ref(trace->value));
-            change_delete(change, &(Address){SPACE_NOTE, NOTE_TRACE, trace->key, trace->number});
         }
+        pass->has_more = seen < traces->len || traces->len == TRACES_PER_SCAN;
     }
     return true;
 }
@@ -173,9 +190,24 @@ static gboolean is_same_row(const void *a, const void *b)
     return first->column == second->column && g_str_equal(first->key, second->key);
 }
 
-/* Writers' clocks differ, so a deletion and a creation may be out of order. The row itself has the last word.
- */
-static bool settle_row(const Pass *pass, const Event *last, GByteArray *page, uint64_t *count, GError **error)
+/* The time by this clock from which every trace is this process's own. */
+static uint64_t own_traces_since(Tables *tables)
+{
+    gint64 since = peers_alone_since(tables);
+    if (since == 0 || since == G_MAXINT64)
+        return since ? UINT64_MAX : 0;
+    return nanoseconds_now() - (g_get_monotonic_time() - since) * 1000 + CLOCKS_DIFFER_MAX;
+}
+
+static void add_event(Pass *pass, GByteArray *page, const Event *event)
+{
+    events_put(page, event);
+    pass->head.span.next++;
+}
+
+/* Writers' clocks differ, and a sheet's trace lies before those of its rows. So a row's events may be out of
+ * order, and the row itself has the last word. */
+static bool add_last_event(Pass *pass, GByteArray *page, const Event *last, GError **error)
 {
     g_autoptr(GError) cause = NULL;
     g_autoptr(Entry) entry =
@@ -184,43 +216,43 @@ static bool settle_row(const Pass *pass, const Event *last, GByteArray *page, ui
         return error_move(error, &cause);
     Event now = *last;
     now.kind = entry && !S_ISDIR(entry->mode) ? EVENT_PUT : EVENT_DELETE;
-    now.size = entry ? entry->size : 0;
+    now.size = now.kind == EVENT_PUT ? entry->size : 0;
     if (now.kind != last->kind) {
-        events_put(page, &now);
-        ++*count;
+        add_event(pass, page, last);
+        now.directory = 0;
+        now.was_public = false;
     }
+    add_event(pass, page, &now);
     return true;
 }
 
 /* Of a row's successive puts, such as the writes of one copy, only the last is kept. */
-static bool fill_page(const Pass *pass, GArray *events, GByteArray *page, uint64_t *count, GError **error)
+static bool fill_page(Pass *pass, GArray *events, GByteArray *page, GError **error)
 {
     g_array_sort(events, compare_times); /* stable */
     const Event *all = (const Event *)events->data;
     g_autoptr(GHashTable) latest = g_hash_table_new(hash_row, is_same_row);
-    g_autoptr(GHashTable) deleted = g_hash_table_new(hash_row, is_same_row);
-    g_autofree bool *is_superseded = g_new0(bool, events->len);
+    g_autofree const Event **successors = g_new0(const Event *, events->len);
     for (const Event *event = all; event < all + events->len; event++) {
         const Event *before = g_hash_table_lookup(latest, event);
-        if (before && before->kind == EVENT_PUT && event->kind == EVENT_PUT)
-            is_superseded[before - all] = true;
+        if (before)
+            successors[before - all] = event;
         g_hash_table_add(latest, (Event *)event);
-        if (event->kind == EVENT_DELETE)
-            g_hash_table_add(deleted, (Event *)event);
     }
+    uint64_t own_since = own_traces_since(pass->tables);
     for (const Event *event = all; event < all + events->len; event++) {
-        if (is_superseded[event - all])
+        const Event *next = successors[event - all];
+        if (next && next->kind == EVENT_PUT && event->kind == EVENT_PUT)
             continue;
-        events_put(page, event);
-        ++*count;
-        if (g_hash_table_contains(deleted, event) && g_hash_table_lookup(latest, event) == event &&
-            !settle_row(pass, event, page, count, error))
+        /* Only a loaded cell's put knows its directory. Those are too many to look up. */
+        if (next || (event->kind == EVENT_PUT && (event->directory || event->time >= own_since)))
+            add_event(pass, page, event);
+        else if (!add_last_event(pass, page, event, error))
             return false;
     }
     return true;
 }
 
-/* Traces never change, and whoever deletes one changes the head. So the head is the only condition. */
 static bool plan_page(Change *change, void *data, GError **error)
 {
     Pass *pass = data;
@@ -230,43 +262,11 @@ static bool plan_page(Change *change, void *data, GError **error)
         return false;
     if (!events->len)
         return true;
-    if (!fill_page(pass, events, page, &pass->head.span.next, error))
+    if (!fill_page(pass, events, page, error))
         return false;
     g_autoptr(GBytes) record = g_byte_array_free_to_bytes(g_steal_pointer(&page));
     change_put(change, &(Address){SPACE_NOTE, NOTE_FEED, "", pass->head.span.next}, record);
     put_head(change, &pass->head);
-    return true;
-}
-
-static bool is_old(const Pass *pass, const Found *page)
-{
-    g_autoptr(GArray) events = g_array_new(false, false, sizeof(Event));
-    if (pass->head.span.next - page->number >= FEED_EVENTS_MAX ||
-        !events_decode(slice_of_bytes(page->value), events, NULL))
-        return true;
-    uint64_t newest = g_array_index(events, Event, events->len - 1).time;
-    return newest / NANOSECONDS + pass->schema->feed.seconds < pass->horizon / NANOSECONDS;
-}
-
-static bool plan_drop(Change *change, void *data, GError **error)
-{
-    Pass *pass = data;
-    FeedSpan *span = &pass->head.span;
-    if (!get_head(change, &pass->head, error))
-        return false;
-    for (size_t count = 0; count < PAGES_PER_DROP && span->first < span->next; count++) {
-        g_autoptr(GPtrArray) pages =
-            scan_notes(pass->tables, change->table, page_after(span->first), 1, error);
-        if (!pages)
-            return false;
-        const Found *page = pages->len ? pages->pdata[0] : NULL;
-        if (!page || page->number > span->next || !is_old(pass, page))
-            break;
-        span->first = page->number;
-        change_delete(change, &(Address){SPACE_NOTE, NOTE_FEED, "", page->number});
-    }
-    if (change->steps->len)
-        put_head(change, &pass->head);
     return true;
 }
 
@@ -275,11 +275,10 @@ bool feed_collect(Tables *tables, uint32_t table, gint64 microseconds, FeedSpan 
 {
     gint64 deadline = g_get_monotonic_time() + microseconds;
     g_autoptr(Schema) schema = require_feed(tables, table, error);
-    g_auto(Pass) pass = {tables, schema, nanoseconds_now(), .key = g_strdup("")};
-    /* Dropping comes first, so that a watcher that keeps up sees even an event that is old on arrival. */
-    if (!schema || !change_run(tables, table, plan_head, &pass, error) ||
-        !change_run(tables, table, plan_drop, &pass, error))
+    g_auto(Pass) pass = {tables, schema, .key = g_strdup("")};
+    if (!schema || !change_run(tables, table, plan_head, &pass, error))
         return false;
+    pass.horizon = nanoseconds_now();
     do {
         if (!change_run(tables, table, plan_page, &pass, error))
             return false;
@@ -294,32 +293,69 @@ bool feed_collect(Tables *tables, uint32_t table, gint64 microseconds, FeedSpan 
 
 /* Reading */
 
+static bool refuse_gap(GError **error)
+{
+    return error_set(error, ERANGE, "changes after it are no longer kept");
+}
+
 bool feed_read(Tables *tables, uint32_t table, uint64_t *position, EventVisitor visit, void *data,
                GError **error)
 {
-    g_autoptr(GPtrArray) pages = scan_notes(tables, table, page_after(*position), 1, error);
-    g_autoptr(GArray) events = g_array_new(false, false, sizeof(Event));
-    const Found *page = pages && pages->len ? pages->pdata[0] : NULL;
-    if (!pages || (page && !events_decode(slice_of_bytes(page->value), events, error)))
-        return false;
-    if (!page || page->number - *position > events->len)
-        return error_set(error, ERANGE, "changes after it are no longer kept");
-    for (size_t i = events->len - (page->number - *position); i < events->len; i++) {
-        ++*position;
-        if (!visit(&g_array_index(events, Event, i), data, error))
+    g_autoptr(GPtrArray) pages = scan_pages(tables, table, *position, PAGES_PER_SCAN, error);
+    for (size_t i = 0; pages && i < pages->len; i++) {
+        const Found *page = pages->pdata[i];
+        g_autoptr(GArray) events = g_array_new(false, false, sizeof(Event));
+        if (!events_decode(slice_of_bytes(page->value), events, error))
             return false;
+        if (page->number - *position > events->len)
+            return refuse_gap(error);
+        while (*position < page->number)
+            if (!visit(&g_array_index(events, Event, events->len - (page->number - (*position)++)), data,
+                       error))
+                return false;
     }
+    return pages && (pages->len || refuse_gap(error));
+}
+
+/* Deleting */
+
+/* A page that cannot be read is of no use either. Readers notice the gap. */
+static bool has_expired(const Head *head, const Found *page, uint64_t seconds)
+{
+    g_autoptr(GArray) events = g_array_new(false, false, sizeof(Event));
+    if (page->number <= head->span.first || head->span.next - page->number >= FEED_EVENTS_MAX ||
+        !events_decode(slice_of_bytes(page->value), events, NULL))
+        return true;
+    uint64_t newest = g_array_index(events, Event, events->len - 1).time;
+    return newest / NANOSECONDS + seconds < nanoseconds_now() / NANOSECONDS;
+}
+
+static bool plan_expiry(Change *change, void *data, GError **error)
+{
+    const Schema *schema = data;
+    Head head;
+    if (!get_head(change, &head, error))
+        return false;
+    while (change->steps->len < PAGES_PER_EXPIRY && head.erased < head.span.next) {
+        g_autoptr(GPtrArray) pages = scan_pages(change->tables, change->table, head.erased, 1, error);
+        if (!pages)
+            return false;
+        const Found *page = pages->len ? pages->pdata[0] : NULL;
+        if (!page || page->number > head.span.next || !has_expired(&head, page, schema->feed.seconds))
+            break;
+        head.erased = page->number;
+        head.span.first = MAX(head.span.first, head.erased);
+        change_delete(change, &(Address){SPACE_NOTE, NOTE_FEED, "", page->number});
+    }
+    if (change->steps->len)
+        put_head(change, &head);
     return true;
 }
 
-/* Starting and stopping */
-
-bool feed_await_writers(Tables *tables, uint32_t table, GError **error)
+bool feed_expire(Tables *tables, uint32_t table, GError **error)
 {
     g_autoptr(Schema) schema = require_feed(tables, table, error);
-    if (schema && peers_count(tables) > 1)
-        g_usleep(CLAMP((gint64)schema->feed.term + NEWS_TIME - g_get_real_time(), 0, NEWS_TIME));
-    return schema != NULL;
+    return schema && change_run(tables, table, plan_expiry, schema, error);
 }
 
 typedef struct {

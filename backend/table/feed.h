@@ -2,7 +2,10 @@
  *
  * A change commits together with a trace, in the region of its row. Any mount may then collect traces: it
  * numbers them, appends them to the feed and deletes them, all in one change. So nothing is lost or repeated,
- * and writers never wait for each other. See table/tables.h for errors and locking. */
+ * and writers share no counter. table_set_feed() starts a feed, and its first collection makes sure that no
+ * later change lacks its trace.
+ *
+ * Errors: ENODATA if the table has no feed. See table/tables.h for the others, and for locking. */
 #pragma once
 
 #include "table/row.h"
@@ -16,25 +19,21 @@ typedef struct {
     EventKind kind;
     uint64_t time; /* nanoseconds since 1970, by the writer's clock */
     uint32_t column;
-    const char *column_name; /* as it was then */
+    const char *column_name;
     const char *key;
     uint64_t size;
+
+    /* Who may be told of it once its directory has gone. Known for most deletions and for loaded cells. */
+    uint64_t directory; /* the inode number of the one that it was in, or 0 */
+    bool was_public;    /* everyone could list that, and those above it in its column */
 } Event;
 
 typedef struct {
-    uint64_t identity;    /* of this feed: it changes if the feed is stopped, or its store restored */
+    uint64_t identity;    /* it changes with a stop, a restore, and the renaming of a column */
     uint64_t first, next; /* the numbers of the oldest event that is kept, and of the next to come */
 } FeedSpan;
 
-/* table_set_feed() starts a feed. This waits, if it is new, until the other mounts will have learned of it.
- * Errors: ENODATA if the table has none. */
-bool feed_await_writers(Tables *tables, uint32_t table, GError **error);
-
-/* Ends the feed, and deletes its events. */
-bool feed_stop(Tables *tables, uint32_t table, GError **error);
-
-/* Appends the changes made so far, or for about `microseconds`, and drops the events that are too old.
- * `*has_more` says that time ran out. Errors: ENODATA if the table has no feed. */
+/* Appends the changes made so far, or for about `microseconds`. `*has_more` says that time ran out. */
 bool feed_collect(Tables *tables, uint32_t table, gint64 microseconds, FeedSpan *span, bool *has_more,
                   GError **error);
 
@@ -43,3 +42,9 @@ bool feed_collect(Tables *tables, uint32_t table, gint64 microseconds, FeedSpan 
 typedef bool (*EventVisitor)(const Event *event, void *data, GError **error);
 bool feed_read(Tables *tables, uint32_t table, uint64_t *position, EventVisitor visit, void *data,
                GError **error);
+
+/* Deletes some of the events that are too old or too many. */
+bool feed_expire(Tables *tables, uint32_t table, GError **error);
+
+/* Ends the feed if there is one, and deletes its events. */
+bool feed_stop(Tables *tables, uint32_t table, GError **error);

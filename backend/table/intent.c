@@ -75,7 +75,8 @@ bool intent_decode(Change *change, GBytes *record, GError **error)
     return reader_finish(&in, "intent", error);
 }
 
-static bool plan_row_move(const Move *move, const Found *row, Change *arrive, Change *leave, GError **error)
+static bool plan_row_move(const Move *move, const Found *row, Change *arrive, Change *leave, MoveTrace *trace,
+                          GError **error)
 {
     g_autoptr(Entry) entry = entry_decode(slice_of_bytes(row->value), row->key, error);
     if (!entry)
@@ -86,8 +87,8 @@ static bool plan_row_move(const Move *move, const Found *row, Change *arrive, Ch
     Address old = entry_address(&from), new = entry_address(&to);
     change_put(arrive, &new, value);
     change_delete(leave, &old);
-    trace_row(leave, &from, entry, EVENT_DELETE);
-    trace_row(arrive, &to, entry, EVENT_PUT);
+    trace_departure(leave, trace, &from, entry);
+    trace_put(arrive, &to, entry);
     if (mark_is_wanted(&to))
         mark_write(arrive, &new);
     if (mark_is_wanted(&from))
@@ -99,6 +100,7 @@ static bool move_rows(const Holds *holds, const Move *move, GError **error)
 {
     g_autofree char *start = key_after(move->from);
     g_autofree char *stop = key_after_subtree(move->from);
+    g_auto(MoveTrace) trace = {.is_public = move->is_public};
     for (;;) {
         Scan scan = {
             .from = {SPACE_ENTRY, move->from_column, start, 0}, .stop = stop, .limit = ROWS_PER_BATCH};
@@ -107,8 +109,10 @@ static bool move_rows(const Holds *holds, const Move *move, GError **error)
         g_autoptr(Change) leave = change_new(holds->tables, holds->table);
         if (!route_scan(holds->tables, holds->table, holds->map, holds->holder, &scan, rows, error))
             return false;
+        trace_begin(arrive);
+        trace_begin(leave);
         for (size_t i = 0; i < rows->len; i++)
-            if (!plan_row_move(move, rows->pdata[i], arrive, leave, error))
+            if (!plan_row_move(move, rows->pdata[i], arrive, leave, &trace, error))
                 return false;
         if (!holds_apply(holds, arrive, error) || !holds_apply(holds, leave, error))
             return false;

@@ -49,6 +49,7 @@ struct Tables {
 typedef struct {
     uint32_t from_column, to_column;
     const char *from, *to;
+    bool is_public; /* everyone could list `from`; an intent does not keep this */
 } Move;
 
 typedef struct {
@@ -64,6 +65,8 @@ struct Change {
     bool may_guess, has_guessed; /* see table/recent.h */
     bool is_bulk;                /* for the observer */
     bool is_decided;             /* its intent has committed, so it will happen whatever fails now */
+    bool expects_no_feed;
+    struct Tracing *tracing; /* NULL unless the table has a feed */
     GArray *expectations;
     GArray *steps;
     GArray *moves;
@@ -114,6 +117,7 @@ bool route_scan(Tables *tables, uint32_t table, const RegionMap *map, uint64_t h
 Change *change_new(Tables *tables, uint32_t table);
 void change_free(Change *change);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Change, change_free)
+void change_expect(Change *change, const Address *address, GBytes *value); /* as if it had read that */
 void change_add(Change *change, Mutation mutation, bool loose); /* the mutation's bytes are borrowed */
 void change_add_put(Change *change, const Address *address, GBytes *value, bool loose);
 void change_add_move(Change *change, const RowPath *from, const RowPath *to);

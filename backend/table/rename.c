@@ -2,6 +2,7 @@
 
 #include "base/limits.h"
 #include "table/internal.h"
+#include "table/trace.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -22,8 +23,9 @@ static bool is_within(const RowPath *path, const RowPath *root)
 }
 
 /* A move cannot be given up halfway, so all that could stop it is checked first. */
-static bool check_move(Tables *tables, const RowPath *from, const RowPath *to, GError **error)
+static bool check_move(const Change *change, const RowPath *from, const RowPath *to, GError **error)
 {
+    Tables *tables = change->tables;
     g_autofree char *start = key_after(from->key);
     g_autofree char *stop = key_after_subtree(from->key);
     size_t longest = KEY_BYTES_MAX + strlen(from->key) - strlen(to->key);
@@ -48,6 +50,7 @@ static bool check_move(Tables *tables, const RowPath *from, const RowPath *to, G
         g_free(start);
         start = key_after(((const Found *)found->pdata[found->len - 1])->key);
     }
+    bytes *= change->tracing ? 2 : 1; /* two traces take about as much again */
     DiskSpace space;
     return tables_space(tables, &space, error) &&
            (bytes < MAX(SMALL_MOVE_BYTES, space.free_bytes) ||
@@ -58,8 +61,7 @@ static bool plan_moves(Change *change, const Slot *source, const Slot *target, b
 {
     const RowPath *from = &source->path, *to = &target->path;
     bool forth = S_ISDIR(source->entry->mode), back = exchange && S_ISDIR(target->entry->mode);
-    if ((forth && !check_move(change->tables, from, to, error)) ||
-        (back && !check_move(change->tables, to, from, error)))
+    if ((forth && !check_move(change, from, to, error)) || (back && !check_move(change, to, from, error)))
         return false;
     /* The table's own column holds no rows, so one directory can wait there while the other moves. */
     RowPath aside = {from->table, TABLE_COLUMN, from->key};
@@ -123,6 +125,8 @@ static bool plan_rename(Change *change, void *data, GError **error)
     touch_parents(change, &from_parent, &to_parent, (renaming->exchange ? was_there : 0) - leaves,
                   leaves - was_there);
     if (renaming->exchange) {
+        if (leaves != was_there) /* a directory takes the file's place */
+            trace_removal(change, leaves ? &target.path : &source.path);
         lineage_record(change, target.entry, from);
         slot_save_name(change, &(Slot){source.path, target.entry});
     } else {

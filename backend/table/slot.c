@@ -134,12 +134,16 @@ static void put_attributes(Change *change, Slot *slot, bool loose)
         mark_write(change, &address);
 }
 
-void slot_save(Change *change, Slot *slot)
+static void save_and_mark(Change *change, Slot *slot)
 {
     put_attributes(change, slot, false);
     mark_shared_row(change, &slot->path, slot->entry->shared ? slot->entry->ino : 0);
-    if (slot->entry->links)
-        trace_row(change, &slot->path, slot->entry, EVENT_PUT);
+}
+
+void slot_save(Change *change, Slot *slot)
+{
+    save_and_mark(change, slot);
+    trace_update(change, &slot->path, slot->entry);
 }
 
 void slot_put_stub(Change *change, Slot *slot)
@@ -154,7 +158,8 @@ void slot_save_name(Change *change, Slot *slot)
 {
     if (slot->entry->shared)
         slot_put_stub(change, slot);
-    slot_save(change, slot);
+    save_and_mark(change, slot);
+    trace_put(change, &slot->path, slot->entry);
 }
 
 void slot_touch(Change *change, Slot *parent, int links)

@@ -54,6 +54,5 @@ const NamedHandler sql_handlers[] = {
     {"sql-names", handle_names},
     {"sql-page", handle_sql_page},
     {"sql-cell", handle_cell},
-    {"watch", handle_watch},
     {0},
 };

@@ -53,4 +53,3 @@ bool cells_read(Cells *cells, CellColumn column, const Row *row, uint64_t most, 
                 GError **error);
 
 json_t *handle_sql_page(Call *call, GError **error);
-json_t *handle_watch(Call *call, GError **error);

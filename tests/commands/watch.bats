@@ -43,6 +43,36 @@ shows() {
     shows ''
 }
 
+@test "a name that is gone gets no put, whether its file lives on or a directory has taken its place" {
+    echo 1 >"$TABLE/a/first" && echo 2 >"$TABLE/a/file" && mkdir "$TABLE/a/directory"
+    exec 7>>"$TABLE/a/first"
+    ln "$TABLE/a/first" "$TABLE/a/second"
+    begin
+    rm "$TABLE/a/second"
+    echo more >&7
+    exec 7>&-
+    [[ $(regionfs watch "$TABLE" --once --cursor-file cursor | grep '"second"' | lines_of) == 'delete a/second' ]]
+    python3 -c 'import ctypes, sys; sys.exit(ctypes.CDLL(None).renameat2(-100, sys.argv[1].encode(), -100, sys.argv[2].encode(), 2))' \
+        "$TABLE"/a/{file,directory}
+    shows 'delete a/file,put a/directory'
+}
+
+@test "a cell that expires is shown, and so is one that is loaded again before its deletion is collected" {
+    seq -f 'r%04g,x' 9000 | sed 1iid,v >rows.csv
+    regionfs load "$TABLE/m" rows.csv --key '{id}'
+    begin
+    regionfs delete "$TABLE/m:v" --all
+    regionfs load "$TABLE/m" rows.csv --key '{id}'
+    regionfs watch "$TABLE/m:v" --once --cursor-file cursor |
+        awk -F'"' '{ last[$16] = $4 } END { for (key in last) count[last[key]]++; for (op in count) print op, count[op] }' >ops
+    same "$(<ops)" 'put 9000'
+    touch "$TABLE/a/stale"
+    shows 'put a/stale'
+    regionfs table alter "$TABLE" --ttl a=1s
+    has_expired() { regionfs watch "$TABLE" --once --cursor-file cursor | grep -q '"delete".*"stale"'; }
+    eventually has_expired
+}
+
 @test "the commands' changes are shown, each loaded cell once, across regions" {
     regionfs table alter "$TABLE" --region-size 128k
     begin
@@ -88,28 +118,53 @@ shows() {
     [[ $output == *'not being recorded'* ]]
     regionfs watch "$TABLE" --once
     run -1 regionfs watch "$TABLE" --once --cursor-file cursor
-    [[ $output == *'from before a restore or a --stop'* ]]
+    [[ $output == *'from before a restore, a --stop'* ]]
+    rm cursor && begin
+    mv "$TABLE/a" "$TABLE/renamed"
+    run -1 regionfs watch "$TABLE" --once --cursor-file cursor
+    [[ $output == *'the renaming of a column'* ]]
+    run -2 regionfs watch "$TABLE" --once --cursor-file "$TABLE/renamed/cursor"
+    [[ $output == *'would be a change itself'* ]]
     run -1 regionfs watch "$TABLE" --once --since yesterday
     [[ $output == *'is no cursor'* ]]
     run -1 regionfs watch "$TABLE/b" --once
     [[ $output == *'has no column "b"'* ]]
 }
 
-@test "a user sees no name in a directory that it may not list, even once that is gone" {
-    needs_root
-    mkdir -m 700 "$TABLE/a/closed" "$TABLE/a/removed"
-    touch "$TABLE"/a/removed/{one,two}
-    cp "$(type -P regionfs)" "$MOUNT_DIRECTORY/regionfs"
-    watch_as_user() { as_user 4321 "$MOUNT_DIRECTORY/regionfs" watch "$TABLE" "$@"; }
-    watch_as_user --once
-    touch "$TABLE"/a/{closed/secret,open}
-    rm -r "$TABLE"/a/{closed/secret,removed}
-    [[ $(watch_as_user --once --since oldest | lines_of) == 'put a/open,delete a/removed' ]]
-    run -1 watch_as_user --stop
-    run -1 watch_as_user --once --keep 1s
+watch_as_user() {
+    [[ -e $MOUNT_DIRECTORY/regionfs ]] || cp "$(type -P regionfs)" "$MOUNT_DIRECTORY/regionfs"
+    as_user 4321 "$MOUNT_DIRECTORY/regionfs" watch "$@"
 }
 
-@test "a closed file's change and the cursors survive kill -9, and the store checks out" {
+@test "a user sees no name in a directory that it may not list, even once that is gone or replaced" {
+    needs_root
+    mkdir -m 700 "$TABLE"/a/{closed,removed,replaced,own}
+    mkdir -p "$TABLE"/a/public/{open,closed} && chmod 700 "$TABLE/a/public/closed" && chown 4321 "$TABLE/a/own"
+    touch "$TABLE"/a/{removed,public/closed}/secret "$TABLE"/a/public/open/x "$TABLE/a/own/mine"
+    watch_as_user "$TABLE" --once
+    touch "$TABLE"/a/{closed/secret,replaced/secret,open}
+    rm -r "$TABLE"/a/{closed/secret,removed,replaced,own/mine}
+    mkdir "$TABLE/a/replaced"
+    [[ $(watch_as_user "$TABLE" --once --since oldest | lines_of) == 'put a/open,rescan a/,rescan a/replaced,delete a/own/mine' ]]
+    begin
+    mv "$TABLE"/a/{public,moved}
+    [[ $(watch_as_user "$TABLE" --once --since "$(<cursor)" | lines_of) == 'rescan a/,delete a/public/open/x,put a/moved/open/x' ]]
+    run -1 watch_as_user "$TABLE" --stop
+    run -1 watch_as_user "$TABLE" --once --keep 1s
+}
+
+@test "a user is not told of the record of a dataset that it may not read" {
+    needs_root
+    watch_as_user "$MNT/registry" --once
+    mkdir -m 700 "$TABLE/a/closed" && mkdir "$TABLE/a/open"
+    echo '{"Name": "x", "BIDSVersion": "1.0.2"}' | tee "$TABLE"/a/{closed,open}/dataset_description.json
+    has_both() { (($(find "$MNT/registry/description/local" -type f | wc -l) == 2)); }
+    eventually has_both
+    same "$(watch_as_user "$MNT/registry" --once --since oldest | jq -r .key | uniq)" \
+        "local/$(as_user 4321 ls "$MNT/registry/description/local")"
+}
+
+@test "a closed file's change and the cursors survive kill -9, and a restored store refuses them" {
     CLUSTER='' mount_start # another, which may be killed
     TABLE=$MNT/t
     mkdir -p "$TABLE/a"
@@ -122,7 +177,13 @@ shows() {
     rig_reap mnt || true
     rig_restart mnt
     shows 'put a/unseen'
+    regionfs backup "$MNT" backups
     rig_stop mnt
     regionfs check "$STORE"
+    rm -r "$STORE"
+    regionfs restore backups "$STORE"
+    rig_restart mnt
+    run -1 regionfs watch "$TABLE" --once --cursor-file cursor
+    [[ $output == *'from before a restore'* ]]
     mount_stop
 }

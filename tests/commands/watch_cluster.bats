@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# regionfs watch and sql, with two mounts of a cluster.
+# regionfs watch, with two mounts of a cluster.
 
 bats_require_minimum_version 1.5.0
 load ../harness/mount
@@ -20,7 +20,7 @@ scramble() {
     done
 }
 
-@test "watchers on two mounts see one list of both writers' changes, which leads to the table's state" {
+@test "two mounts see one list of their changes, through moves and a failover, and it leads to the table's state" {
     cd "$BATS_TEST_TMPDIR"
     MOUNT_DIRECTORY=$PWD start_cluster
     rig_mount left
@@ -33,6 +33,8 @@ scramble() {
     local writer=$!
     scramble right 2
     wait "$writer"
+    timeout 60 regionfs drain left three
+    echo 0 >left/t/a/d0/unseen
     rig_kill one
     echo 0 >left/t/a/d3/last
     eventually grep -q '"d3/last","size":2' watcher.log

@@ -188,6 +188,18 @@ TEST_F(Protocol, AHoldThatIsNotRenewedEndsAndItsPledgeStays)
     EXPECT_EQ(ask_primary(WIRE__KIND__GET), 0);
 }
 
+TEST_F(Protocol, ABatchThatLeavesNoTraceIsRefusedOnceItsTableIsWatched)
+{
+    begin(1);
+    Wire__Request untraced = put(WIRE__KIND__APPLY);
+    untraced.expects_no_feed = true;
+    EXPECT_EQ(send("a", untraced, "1")->error, 0);
+    sh("timeout 60 regionfs watch mnt/t --once");
+    EXPECT_EQ(send("a", untraced, "2")->error, ERESTART);
+    ASSERT_EQ(ask_primary(WIRE__KIND__GET), 0);
+    EXPECT_EQ(received, "1");
+}
+
 TEST_F(Protocol, ADeposedPrimaryIsShutOut)
 {
     begin(3);

@@ -3,6 +3,8 @@
 #include "base/error.h"
 #include "base/key.h"
 
+#include <string.h>
+
 #define PAUSE_SECONDS_MIN 0.2
 #define PAUSE_SECONDS_MAX 2.0
 enum { REST_FACTOR = 10 }; /* asking a table of many regions takes a tenth of the time at most */
@@ -28,6 +30,14 @@ void follower_clear(Follower *follower)
     g_clear_pointer(&follower->client, client_free);
     g_clear_pointer(&follower->request, json_decref);
     g_clear_pointer(&follower->cursor, g_free);
+}
+
+bool follower_sees(const char *watched, const char *path)
+{
+    if (!g_str_has_prefix(path, watched))
+        return false;
+    const char *rest = path + strlen(watched);
+    return strchr("/:", *rest) && !g_str_has_prefix(rest, "/.");
 }
 
 bool follower_poll(Follower *follower, ItemHandler on_lines, GError **error)

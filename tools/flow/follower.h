@@ -1,4 +1,4 @@
-/* Following the changes of a table or a column, as fs/handlers/sql_watch.c gives them. */
+/* Following the changes of a table or a column, as fs/handlers/watch.c gives them. */
 #pragma once
 
 #include "tools/client.h"
@@ -15,6 +15,9 @@ typedef struct {
 bool follower_connect(Follower *follower, const char *path, GError **error);
 void follower_clear(Follower *follower);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Follower, follower_clear)
+
+/* Whether writing at `path` is a change to the table or column `watched`. Both start from the same place. */
+bool follower_sees(const char *watched, const char *path);
 
 /* Asks once, and advances the cursor. Errors: ERANGE or ENODATA if changes after the cursor are lost. */
 bool follower_poll(Follower *follower, ItemHandler on_lines, GError **error);

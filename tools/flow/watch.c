@@ -38,10 +38,15 @@ static bool load_cursor(Follower *follower, GError **error)
     return !cause || g_error_matches(cause, G_FILE_ERROR, G_FILE_ERROR_NOENT) || error_move(error, &cause);
 }
 
+/* The cursor must not survive a power cut that the lines before it do not. A pipe cannot be synced. */
 static bool save_cursor(const char *cursor, GError **error)
 {
+    if (!cursor_file)
+        return true;
+    if (fdatasync(STDOUT_FILENO) != 0 && errno != EINVAL && errno != EROFS)
+        return error_set_errno(error, "cannot write the changes");
     g_autofree char *line = g_strconcat(cursor, "\n", NULL);
-    return !cursor_file || io_replace_file(cursor_file, slice_of(line, strlen(line)), 0666, error);
+    return io_replace_file(cursor_file, slice_of(line, strlen(line)), 0666, error);
 }
 
 static bool take_turn(Follower *follower, GError **error)
@@ -70,7 +75,7 @@ static bool rest(double seconds)
 static bool follow(Follower *follower, const char *path, GError **error)
 {
     bool is_from_now = !follower->cursor;
-    if (!take_turn(follower, error) || !save_cursor(follower->cursor, error))
+    if (!take_turn(follower, error) || (since && !save_cursor(follower->cursor, error)))
         return false;
     if (is_from_now)
         fprintf(stderr, "regionfs: watching %s from the cursor %s\n", path, follower->cursor);
@@ -79,6 +84,14 @@ static bool follow(Follower *follower, const char *path, GError **error)
         if (!take_turn(follower, error))
             return false;
     return true;
+}
+
+static bool keeps_cursor_in_sight(const Follower *follower)
+{
+    g_autofree char *directory = cursor_file ? g_path_get_dirname(cursor_file) : NULL;
+    g_autoptr(Client) home = directory ? client_connect(directory, NULL) : NULL;
+    return home && g_str_equal(home->mount, follower->client->mount) &&
+           follower_sees(follower->client->path, home->path);
 }
 
 static int run(char **arguments)
@@ -94,6 +107,9 @@ static int run(char **arguments)
         return command_fail(error);
     if ((stop || keep) && json_object_get(follower.request, "column"))
         return command_wrong_call("--%s is for a whole table, so name no column", stop ? "stop" : "keep");
+    if (keeps_cursor_in_sight(&follower))
+        return command_wrong_call("saving %s would be a change itself; keep it outside %s", cursor_file,
+                                  arguments[0]);
     json_object_set_new(follower.request, "keep", json_integer((json_int_t)seconds));
     json_object_set_new(follower.request, "stop", json_boolean(stop));
     bool is_done = stop ? follower_poll(&follower, NULL, &error) : follow(&follower, arguments[0], &error);
@@ -108,6 +124,7 @@ const Command watch_command = {
         "Each line has op (put or delete), table, column, key, size, time and cursor. A family stands for\n"
         "its qualifiers too. A table's changes are recorded from its first watch on, whoever makes them,\n"
         "and kept for 7 days or 10 million changes. A cursor that is older than that is an error.\n"
+        "Where a private directory has gone, op is rescan, and key is the directory to list again.\n"
         "\n"
         "Example:\n"
         "  regionfs watch mnt/study/image --cursor-file seen | jq -r .key",

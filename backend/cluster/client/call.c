@@ -131,7 +131,7 @@ static bool find_region(Call *call, GError **error)
     if (!placement || (!call->key && placement->shape != request->shape))
         return error_set(error, EREMCHG, "the region has changed");
     request->region = placement->id;
-    request->revision = placement->revision;
+    request->revision = MAX(request->revision, placement->revision);
     g_clear_pointer(&call->placement, placement_unref);
     call->placement = g_steal_pointer(&placement);
     return true;

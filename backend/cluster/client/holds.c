@@ -62,6 +62,7 @@ static bool remote_hold(RegionService *service, const RegionRef *ref, bool to_fi
     Cluster *cluster = CLUSTER_OF(service, regions);
     g_auto(Call) call = call_new(cluster, WIRE__KIND__HOLD, ref);
     call.request.unfinished = to_finish;
+    call.request.revision = to_finish ? atlas_revision(cluster->atlas) : 0;
     if (!call_run(&call, error))
         return false;
     g_autoptr(Placement) placement = atlas_await(cluster->atlas, call.exchange.reply->revision, 100)

@@ -12,6 +12,12 @@ static bool check_only(Stay *stay, const Batch *batch, GError **error)
     return error_move(error, &cause);
 }
 
+static bool check_no_feed(const Stay *stay, GError **error)
+{
+    g_autoptr(Schema) schema = atlas_schema(stay->lead->node->atlas, stay->placement->table);
+    return !schema || !schema->feed.seconds || error_set(error, ERESTART, "the table has gained a feed");
+}
+
 bool serve_apply(Inquiry *inquiry, GError **error)
 {
     const Wire__Request *request = inquiry->request;
@@ -19,7 +25,7 @@ bool serve_apply(Inquiry *inquiry, GError **error)
     g_auto(Batch) batch = {0};
     if (!stay_enter(&stay, inquiry->node, request, error) ||
         !wire_take_batch(request, inquiry->bulk, range_of(stay.placement), &batch, error) ||
-        !stay_take_turn(&stay, error))
+        !stay_take_turn(&stay, error) || (batch.expects_no_feed && !check_no_feed(&stay, error)))
         return false;
     if (!batch.mutations->len && !batch.is_pledge)
         return check_only(&stay, &batch, error);

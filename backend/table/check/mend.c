@@ -3,6 +3,7 @@
 
 #include "base/limits.h"
 #include "table/define.h"
+#include "table/trace.h"
 
 #include <inttypes.h>
 #include <unistd.h>
@@ -31,8 +32,14 @@ static bool plan_put(Change *change, void *data, GError **error G_GNUC_UNUSED)
         change_put(change, put->address, record);
     else
         change_delete(change, put->address);
-    if (put->address->space == SPACE_ENTRY)
-        mark_row(change, &(RowPath){change->table, put->address->column, put->address->key});
+    if (put->address->space == SPACE_ENTRY) {
+        RowPath path = {change->table, put->address->column, put->address->key};
+        mark_row(change, &path);
+        if (put->entry)
+            trace_put(change, &path, put->entry);
+        else
+            trace_removal(change, &path);
+    }
     if (put->old)
         slot_delete_name(change, put->old);
     return true;

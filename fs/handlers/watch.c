@@ -6,14 +6,13 @@
  */
 #include "base/age.h"
 #include "base/error.h"
-#include "base/limits.h"
 #include "fs/handlers/sql_cells.h"
+#include "fs/handlers/watch_discretion.h"
 #include "table/define.h"
 #include "table/feed.h"
 
 #include <inttypes.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #define COLLECTING_TIME (200 * G_TIME_SPAN_MILLISECOND)
 enum { EVENTS_PER_CALL = 20000 };
@@ -23,8 +22,8 @@ typedef struct {
     char *column; /* NULL for all */
     FeedSpan span;
     uint64_t position, shown;
-    GString *lines; /* NULL for an alarm */
-    char *last_gone;
+    GString *lines;         /* NULL for an alarm */
+    Discretion *discretion; /* NULL for an operator */
 } Watch;
 
 static void watch_clear(Watch *watch)
@@ -33,7 +32,7 @@ static void watch_clear(Watch *watch)
     g_free(watch->column);
     if (watch->lines)
         g_string_free(watch->lines, true);
-    g_free(watch->last_gone);
+    g_clear_pointer(&watch->discretion, discretion_free);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Watch, watch_clear)
 
@@ -56,7 +55,9 @@ static bool read_cursor(Watch *watch, const char *cursor, GError **error)
         !g_ascii_string_to_unsigned(parts[1], 10, 0, UINT64_MAX, &watch->position, NULL))
         return error_set(error, EINVAL, "it is no cursor; take one from a line of regionfs watch");
     if (identity != span->identity || watch->position > span->next)
-        return error_set(error, ERANGE, "it is of another table, or from before a restore or a --stop");
+        return error_set(
+            error, ERANGE,
+            "it is of another table, or from before a restore, a --stop or the renaming of a column");
     return watch->position >= span->first || error_set(error, ERANGE, "changes after it are no longer kept");
 }
 
@@ -66,7 +67,7 @@ static int append_text(const char *bytes, size_t size, void *lines)
     return 0;
 }
 
-static void show(Watch *watch, const Event *event, const char *key)
+static void show(Watch *watch, const Event *event, const char *op, const char *key)
 {
     watch->shown++;
     if (!watch->lines)
@@ -76,40 +77,13 @@ static void show(Watch *watch, const Event *event, const char *key)
     strftime(time, sizeof time, "%FT%T", gmtime_r(&(time_t){(time_t)(event->time / 1000000000)}, &parts));
     bool is_put = event->kind == EVENT_PUT;
     g_autoptr(json_t) line =
-        json_pack("{s:s, s:o, s:o, s:o, s:o*, s:o, s:o}", "op", is_put ? "put" : "delete", "table",
+        json_pack("{s:s, s:o, s:o, s:o, s:o*, s:o, s:o}", "op", op, "table",
                   json_text(watch->cells.schema->name), "column", json_text(event->column_name), "key",
                   json_text(key), "size", is_put ? json_integer((json_int_t)event->size) : NULL, "time",
                   json_sprintf("%s.%06uZ", time, (unsigned)(event->time % 1000000000 / 1000)), "cursor",
                   cursor_of(watch));
     json_dump_callback(line, append_text, watch->lines, JSON_COMPACT);
     g_string_append_c(watch->lines, '\n');
-}
-
-/* Nothing says who could list a directory that is gone. Its own name is all that is told, and only once. */
-static bool show_gone_ancestor(Watch *watch, const Event *event, GError **error)
-{
-    Cells *cells = &watch->cells;
-    for (unsigned depth = 0; depth < key_depth(event->key); depth++) {
-        g_autofree char *directory = key_ancestor(event->key, depth);
-        g_autoptr(GError) cause = NULL;
-        bool may;
-        if (!cells_may_list(cells, event->column, directory, &may, error))
-            return false;
-        if (may)
-            continue;
-        RowRef ref = {.path = {cells->schema->id, event->column, directory}};
-        g_autoptr(Entry) entry = row_get(cells->services->tables, &ref, &cause);
-        if (!entry && error_code(cause) != ENOENT)
-            return error_move(error, &cause);
-        g_autofree char *name = key_join(event->column_name, directory);
-        if (!(entry && S_ISDIR(entry->mode)) && g_strcmp0(name, watch->last_gone) != 0) {
-            show(watch, event, directory);
-            g_free(watch->last_gone);
-            watch->last_gone = g_steal_pointer(&name);
-        }
-        break;
-    }
-    return true;
 }
 
 /* A family stands for its qualifiers too. */
@@ -124,14 +98,13 @@ static bool see_event(const Event *event, void *data, GError **error)
     Watch *watch = data;
     if (!is_watched(watch, event->column_name))
         return true;
-    g_autofree char *directory = key_parent(event->key);
-    bool may = caller_is_operator(watch->cells.caller);
-    if (!may && !cells_may_list(&watch->cells, event->column, directory, &may, error))
+    Telling telling = {.is_told = true};
+    if (watch->discretion && !discretion_judge(watch->discretion, event, &telling, error))
         return false;
-    if (!may)
-        return event->kind == EVENT_PUT || show_gone_ancestor(watch, event, error);
-    g_clear_pointer(&watch->last_gone, g_free);
-    show(watch, event, event->key);
+    if (telling.is_told)
+        show(watch, event, event->kind == EVENT_PUT ? "put" : "delete", event->key);
+    else if (telling.rescan)
+        show(watch, event, "rescan", telling.rescan);
     return true;
 }
 
@@ -185,13 +158,13 @@ static bool collect(Watch *watch, Call *call, bool is_new, bool *has_more, GErro
 {
     Tables *tables = call->services->tables;
     uint32_t table = watch->cells.schema->id;
-    if (is_new && !feed_await_writers(tables, table, error))
-        return false;
-    do {
-        if (!feed_collect(tables, table, COLLECTING_TIME, &watch->span, has_more, error))
-            return false;
-    } while (is_new && *has_more && call_send_item(call, NULL, (Slice){0}, NULL));
-    return !is_new || tables_sync(tables, error);
+    while (feed_collect(tables, table, COLLECTING_TIME, &watch->span, has_more, error)) {
+        if (!is_new || !*has_more)
+            return !is_new || tables_sync(tables, error);
+        if (!call_send_item(call, NULL, (Slice){0}, error))
+            break;
+    }
+    return false;
 }
 
 json_t *handle_watch(Call *call, GError **error)
@@ -206,6 +179,8 @@ json_t *handle_watch(Call *call, GError **error)
         return NULL;
     if (json_is_true(json_object_get(call->request, "stop")))
         return json_null();
+    if (!caller_is_operator(call->caller))
+        watch.discretion = discretion_new(call->services, watch.cells.access, watch.cells.schema->id);
     if (!collect(&watch, call, is_new, &has_more, error) || !read_cursor(&watch, since, error) ||
         !read_events(&watch, error) ||
         (watch.lines && !call_send_item(call, NULL, slice_of(watch.lines->str, watch.lines->len), error)))
