@@ -14,7 +14,9 @@ void foreground_begin(void)
     sigemptyset(&stop_signals);
     sigaddset(&stop_signals, SIGINT);
     sigaddset(&stop_signals, SIGTERM);
-    sigaddset(&stop_signals, SIGHUP);
+    struct sigaction on_hangup;
+    if (sigaction(SIGHUP, NULL, &on_hangup) != 0 || on_hangup.sa_handler != SIG_IGN) /* as under nohup */
+        sigaddset(&stop_signals, SIGHUP);
     pthread_sigmask(SIG_BLOCK, &stop_signals, NULL);
 }
 
