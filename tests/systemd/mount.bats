@@ -32,18 +32,33 @@ is_traced() {
     eventually has_logged regionfs@lab warning 'tables'
 }
 
-@test "a flow's unit runs its steps when rows arrive, and stops cleanly" {
-    mkdir -p /etc/regionfs/flows
-    printf '%s\n' '[flow]' "mount = $lab" "on = $lab/study/image" 'settle = 1s' '[list]' 'sql = SELECT key FROM study' \
-        'output = /var/lib/regionfs-flows/list/keys.csv' >/etc/regionfs/flows/list.ini
+@test "a flow's unit waits for its mount, runs a job and a query when rows arrive, and stops cleanly" {
+    mkdir -p /etc/regionfs/flows $lab/inbox/{scan,sum}
+    chown regionfs $lab/inbox/sum
+    touch $lab/inbox/scan/first
+    cat >/etc/regionfs/flows/list.ini <<END
+[flow]
+mount = $lab
+on = $lab/inbox/scan
+settle = 1s
+every = 1h
+[sum]
+job = --source $lab/inbox/scan --target $lab/inbox/sum --level image --builtin checksum
+[list]
+after = sum
+sql = SELECT key FROM inbox WHERE sum IS NOT NULL
+output = /var/lib/regionfs-flows/list/keys.csv
+END
+    systemctl stop regionfs@lab
     systemctl start regionfs-flow@list
+    eventually has_logged regionfs-flow@list warning 'the run waits for its mount'
+    systemctl start regionfs@lab
     eventually has_logged regionfs-flow@list notice 'the flow list is done'
-    touch $lab/study/image/arrival
-    eventually grep -qx arrival /var/lib/regionfs-flows/list/keys.csv
+    touch $lab/inbox/scan/arrival
+    eventually grep -q ^arrival /var/lib/regionfs-flows/list/keys.csv
     systemctl stop regionfs-flow@list
     [[ $(property regionfs-flow@list Result) == success ]]
-    rm -r $lab/study/image/arrival /etc/regionfs/flows
-    regionfs watch $lab/study --stop
+    rm -r $lab/inbox /etc/regionfs/flows
 }
 
 @test "kill -9 heals, loses no closed file, and lets nothing be written beneath the mount" {
@@ -118,6 +133,7 @@ has_timed_out() {
     systemctl start regionfs-console@lab
     is_unprivileged regionfs-console@lab
     serves_file
+    [[ $(curl -s --max-time 20 --oauth2-bearer "$token" --json '{"sql": "SELECT 6 * 7"}' 127.0.0.1:7480/api/v1/sql) == *'[[42]]'* ]]
     systemctl restart regionfs@lab
     eventually serves_file
     grep -q '"action":"download"' $lab/.console/audit/*

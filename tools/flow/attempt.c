@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #define GRACE_TIME (10 * G_TIME_SPAN_SECOND)
@@ -28,8 +29,8 @@ struct Attempt {
     Stream streams[2];
     gint64 deadline; /* for the next signal */
     const char *stopped_because;
-    char *job;   /* the number of the job that it has submitted */
-    char *draft; /* of the step's output, which replaces that only if it is whole */
+    char *job;            /* the number of the job that it has submitted */
+    char *draft, *output; /* the one replaces the other only if it is whole */
     int draft_descriptor;
 };
 
@@ -53,7 +54,7 @@ static const char *format_of(const FlowStep *step)
 {
     if (step->format || !step->output)
         return step->format ? step->format : "table";
-    return g_str_has_suffix(step->output, ".jsonl") ? "jsonl" : "csv";
+    return g_regex_match_simple("\\.(jsonl|ndjson)$", step->output, G_REGEX_CASELESS, 0) ? "jsonl" : "csv";
 }
 
 static GStrv arguments_of(const Flow *flow, const FlowStep *step)
@@ -74,17 +75,29 @@ static GStrv arguments_of(const Flow *flow, const FlowStep *step)
     return g_strv_builder_end(words);
 }
 
+/* An output that exists keeps its permissions, and a link to it stays one. */
 static bool open_draft(Attempt *attempt, GError **error)
 {
     const char *output = attempt->step->output;
     if (!output)
         return true;
-    g_autofree char *directory = g_path_get_dirname(output), *name = g_path_get_basename(output);
-    g_autofree char *draft = g_strdup_printf("%s/.%s.XXXXXX", directory, name);
-    if ((attempt->draft_descriptor = g_mkstemp_full(draft, O_WRONLY | O_CLOEXEC, 0666)) < 0)
+    struct stat old;
+    bool exists = stat(output, &old) == 0;
+    if (exists && !S_ISREG(old.st_mode))
+        return error_set(error, EINVAL, "cannot replace %s, which is not a file", output);
+    if (!(attempt->output = exists ? realpath(output, NULL) : g_strdup(output)))
+        return error_set_errno(error, "cannot write %s", output);
+    g_autofree char *directory = g_path_get_dirname(attempt->output);
+    g_autofree char *draft = g_build_filename(directory, ".regionfs-flow-XXXXXX", NULL);
+    int descriptor = attempt->draft_descriptor =
+        g_mkstemp_full(draft, O_WRONLY | O_CLOEXEC, exists ? 0600 : 0666);
+    if (descriptor < 0)
         return error_set_errno(error, "cannot write %s", output);
     attempt->draft = g_steal_pointer(&draft);
-    return true;
+    if (!exists)
+        return true;
+    mode_t kept = fchown(descriptor, -1, old.st_gid) == 0 ? ACCESSPERMS : S_IRWXU | S_IRWXO;
+    return fchmod(descriptor, old.st_mode & kept) == 0 || error_set_errno(error, "cannot write %s", output);
 }
 
 static bool publish_draft(Attempt *attempt, GError **error)
@@ -92,7 +105,7 @@ static bool publish_draft(Attempt *attempt, GError **error)
     if (!attempt->draft)
         return true;
     g_autofree char *directory = g_path_get_dirname(attempt->draft);
-    if (fsync(attempt->draft_descriptor) != 0 || rename(attempt->draft, attempt->step->output) != 0)
+    if (fsync(attempt->draft_descriptor) != 0 || rename(attempt->draft, attempt->output) != 0)
         return error_set_errno(error, "cannot write %s", attempt->step->output);
     g_clear_pointer(&attempt->draft, g_free);
     return io_sync_directory(directory, error);
@@ -104,8 +117,9 @@ static bool spawn(Attempt *attempt, GError **error)
     g_auto(GStrv) arguments = arguments_of(flow, attempt->step);
     g_auto(GStrv) environment = g_environ_unsetenv(g_get_environ(), "NOTIFY_SOCKET");
     environment = g_environ_setenv(environment, "REGIONFS_STEP", attempt->step->name, true);
-    if (flow->mount)
-        environment = g_environ_setenv(environment, "REGIONFS_MOUNT", flow->mount, true);
+    g_autofree char *mount = flow->mount ? g_canonicalize_filename(flow->mount, NULL) : NULL;
+    if (mount)
+        environment = g_environ_setenv(environment, "REGIONFS_MOUNT", mount, true);
     Stream *streams = attempt->streams;
     if (!g_spawn_async_with_pipes_and_fds(
             NULL, (const char *const *)arguments, (const char *const *)environment, G_SPAWN_DO_NOT_REAP_CHILD,
@@ -148,6 +162,7 @@ void attempt_free(Attempt *attempt)
     if (attempt->draft_descriptor >= 0)
         close(attempt->draft_descriptor); /* it is synced, or given up */
     g_free(attempt->draft);
+    g_free(attempt->output);
     g_free(attempt->job);
     g_free(attempt);
 }
@@ -158,13 +173,19 @@ void attempt_list_descriptors(const Attempt *attempt, GArray *descriptors)
         g_array_append_vals(descriptors, &(struct pollfd){attempt->streams[i].descriptor, POLLIN, 0}, 1);
 }
 
+/* `job run` starts with "job NUMBER: ". */
+static char *job_announced_in(const char *line)
+{
+    const char *number = g_str_has_prefix(line, "job ") ? line + strlen("job ") : "";
+    size_t digits = strspn(number, "0123456789");
+    return digits && number[digits] == ':' ? g_strndup(number, digits) : NULL;
+}
+
 static void end_line(Attempt *attempt, Stream *stream)
 {
     const char *line = stream->line->str;
-    const char *job = attempt->step->kind == STEP_JOB && !attempt->job ? strstr(line, "job ") : NULL;
-    size_t digits = job ? strspn(job += strlen("job "), "0123456789") : 0;
-    if (digits && job[digits] == ':')
-        attempt->job = g_strndup(job, digits);
+    if (attempt->step->kind == STEP_JOB && !attempt->job)
+        attempt->job = job_announced_in(line);
     fprintf(stream->to, "%s: ", attempt->step->name);
     fwrite(line, 1, stream->line->len, stream->to);
     fputc('\n', stream->to);

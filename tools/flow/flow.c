@@ -59,14 +59,20 @@ static bool refuse_unknown(const char *what, const char *word, const char *const
 /* What is no action may have a comment after it, and quotes around it. */
 static char *plain_value(const IniItem *item)
 {
-    g_autoptr(GRegex) comment = g_regex_new("\\s+[#;](\\s.*)?$|\\s+#.*$", G_REGEX_MULTILINE, 0, NULL);
-    char *text = g_regex_replace_literal(comment, item->value->str, -1, 0, "", 0, NULL);
+    g_autoptr(GRegex) comment = g_regex_new("\\h(#.*|;(\\h.*)?)$", G_REGEX_MULTILINE, 0, NULL);
+    char *text = g_strchomp(g_regex_replace_literal(comment, item->value->str, -1, 0, "", 0, NULL));
     size_t length = strlen(text);
     if (length >= 2 && strchr("\"'", *text) && strchr(text + 1, *text) == text + length - 1) {
         memmove(text, text + 1, length - 2);
         text[length - 2] = '\0';
     }
     return text;
+}
+
+/* The shell does the same in the arguments of load and job. */
+static char *expand_home(const char *path)
+{
+    return g_str_has_prefix(path, "~/") ? g_build_filename(g_get_home_dir(), path + 1, NULL) : g_strdup(path);
 }
 
 static GStrv split_list(const char *text, const char *separators)
@@ -130,32 +136,40 @@ static bool set_in_flow(Flow *flow, const IniItem *item, GError **error)
     if (g_str_equal(item->name, "on")) {
         g_strfreev(flow->on);
         flow->on = split_list(value, ",\n");
+        for (char **path = flow->on; *path; path++) {
+            g_autofree char *typed = *path;
+            *path = expand_home(typed);
+        }
     } else {
-        flow->mount = g_steal_pointer(&value);
+        flow->mount = expand_home(value);
     }
     return true;
 }
 
-/* The arguments of load and job become one line for the shell. */
+/* The arguments of load and job become one command for the shell. What is quoted, such as a script for --map,
+ * keeps its lines. */
 static char *join_arguments(const char *text, GError **error)
 {
-    g_auto(GStrv) lines = split_list(text, "\n");
-    for (char **line = lines; *line && line[1]; line++) {
-        g_autofree char *probe = g_strconcat(*line, " end", NULL);
-        g_auto(GStrv) words = NULL;
-        int count;
-        if (g_str_has_suffix(*line, "\\"))
-            (*line)[strlen(*line) - 1] = '\0';
-        else if (g_shell_parse_argv(probe, &count, &words, NULL) && !g_str_equal(words[count - 1], "end")) {
-            error_set(error, EINVAL,
-                      "a comment would hide the arguments after it; give it a line of its own");
-            return NULL;
+    g_autoptr(GString) joined = g_string_new(NULL);
+    char quote = 0;
+    for (const char *at = text; *at; at++) {
+        if (!quote && *at == '#' && (at == text || g_ascii_isspace(at[-1]))) {
+            at += strcspn(at, "\n") - 1;
+        } else if (*at == '\\' && quote != '\'' && (at[1] == '\n' || !at[1])) {
+            continue;
+        } else if (*at == '\\' && quote != '\'') {
+            g_string_append_len(joined, at++, 2);
+        } else if (*at == '\n' && (!quote || (quote == '"' && at[-1] == '\\'))) {
+            g_string_append_c(joined, ' ');
+        } else {
+            if (*at == quote || (!quote && strchr("\"'", *at)))
+                quote = (char)(quote ? 0 : *at);
+            g_string_append_c(joined, *at);
         }
     }
-    g_autofree char *joined = g_strjoinv(" ", lines);
-    if (g_shell_parse_argv(joined, NULL, NULL, NULL))
-        return g_steal_pointer(&joined);
-    error_set(error, EINVAL, "the arguments are missing, or a quote in them is not closed");
+    if (!quote && *g_strstrip(joined->str))
+        return g_strdup(joined->str);
+    error_set(error, EINVAL, quote ? "a quote in the arguments is not closed" : "the arguments are missing");
     return NULL;
 }
 
@@ -188,7 +202,7 @@ static bool set_in_step(Parse *parse, FlowStep *step, const IniItem *item, GErro
         step->format = g_ascii_strdown(value, -1);
         return g_strv_contains(formats, step->format) || refuse_unknown("format", value, formats, error);
     }
-    *(g_str_equal(item->name, "into") ? &step->into : &step->output) = g_steal_pointer(&value);
+    *(g_str_equal(item->name, "into") ? &step->into : &step->output) = expand_home(value);
     return true;
 }
 

@@ -79,13 +79,6 @@ static bool add_line(Parser *parser, const char *line, GError **error)
 
 static char *decode(Slice text, const char *file, GError **error)
 {
-    bool is_wide =
-        slice_has_prefix(text, slice_of("\xff\xfe", 2)) || slice_has_prefix(text, slice_of("\xfe\xff", 2));
-    char *converted =
-        is_wide ? g_convert((const char *)text.data, (gssize)text.size, "UTF-8", "UTF-16", NULL, NULL, NULL)
-                : NULL;
-    if (converted)
-        return converted;
     text = text.size ? trim_byte_order_mark(text) : slice_of("", 0);
     const char *start = (const char *)text.data, *end;
     if (g_utf8_validate_len(start, text.size, &end))
@@ -105,7 +98,7 @@ GArray *ini_parse(Slice text, const char *file, GError **error)
     g_autoptr(GArray) items = g_array_new(false, false, sizeof(IniItem));
     g_array_set_clear_func(items, item_clear);
     Parser parser = {.file = file, .items = items};
-    g_auto(GStrv) lines = g_strsplit(decoded, strchr(decoded, '\n') ? "\n" : "\r", -1);
+    g_auto(GStrv) lines = g_regex_split_simple("\r\n?|\n", decoded, G_REGEX_RAW, 0);
     for (parser.line = 1; lines[parser.line - 1]; parser.line++)
         if (!add_line(&parser, lines[parser.line - 1], error))
             return NULL;

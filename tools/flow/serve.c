@@ -8,8 +8,8 @@
 
 #define TICK_SECONDS 0.2
 #define RETRY_TIME (2 * G_TIME_SPAN_SECOND)
-#define UNSETTLED_TIME_MAX                                                                                   \
-    G_TIME_SPAN_MINUTE /* rows that never stop arriving must not put a run off for ever */
+/* Rows that never stop arriving must not put a run off for ever. */
+#define UNSETTLED_TIME_MAX G_TIME_SPAN_MINUTE
 
 typedef struct {
     const char *path;
@@ -24,6 +24,7 @@ typedef struct {
     gint64 next_interval;             /* monotonic */
     gint64 next_time_of_day;          /* in seconds since 1970 */
     gint64 first_change, last_change; /* monotonic; since the last run began, or 0 */
+    bool awaits_mount;
 } Server;
 
 /* Where a step writes, if its text says so. */
@@ -32,16 +33,11 @@ static char *target_of(const FlowStep *step)
     g_auto(GStrv) words = NULL;
     if ((step->kind != STEP_LOAD && step->kind != STEP_JOB) ||
         !g_shell_parse_argv(step->action, NULL, &words, NULL))
-        return g_strdup(step->into);
+        return g_strdup(step->into ? step->into : step->output);
     for (char **word = words; *word; word++)
         if (g_str_equal(*word, "--target") || g_str_has_prefix(*word, "--target="))
             return g_strdup(strchr(*word, '=') ? strchr(*word, '=') + 1 : word[1]);
     return step->kind == STEP_LOAD ? g_strdup(words[0]) : NULL;
-}
-
-static bool lies_in(const char *inner, const char *outer)
-{
-    return g_str_has_prefix(inner, outer) && strchr("/:", inner[strlen(outer)]);
 }
 
 static bool check_schedule(const Flow *flow, GError **error)
@@ -52,7 +48,7 @@ static bool check_schedule(const Flow *flow, GError **error)
         g_autofree char *target = written ? g_canonicalize_filename(written, NULL) : NULL;
         for (char **path = flow->on; target && *path; path++) {
             g_autofree char *watched = g_canonicalize_filename(*path, NULL);
-            if (lies_in(target, watched))
+            if (follower_sees(watched, target))
                 return error_set(
                     error, EINVAL,
                     "the step \"%s\" on line %u writes into %s, so each run would set off another; "
@@ -116,6 +112,20 @@ static const char *find_cause(const Server *server)
     return NULL;
 }
 
+/* Without its mount, as early in a boot, a run would fail or write beneath the mount point. */
+static bool has_mount(Server *server)
+{
+    const char *mount = server->flow->mount;
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Client) client = mount ? client_connect_mount(mount, &error) : NULL;
+    if (error && !server->awaits_mount) {
+        g_warning("the run waits for its mount: %s", error->message);
+        service_status("Waiting for %s", mount);
+    }
+    server->awaits_mount = error != NULL;
+    return !error;
+}
+
 /* Whatever falls due during a run leads to one more. */
 static void run_once(Server *server, const char *cause)
 {
@@ -147,7 +157,7 @@ bool flow_serve(const Flow *flow, GError **error)
     do {
         listen_for_changes(&server);
         const char *cause = find_cause(&server);
-        if (cause)
+        if (cause && has_mount(&server))
             run_once(&server, cause);
     } while (foreground_sleep(TICK_SECONDS));
     service_stopping();
