@@ -1,24 +1,48 @@
 #include "tools/jobs/ranges.h"
 
+#include "base/io.h"
 #include "base/key.h"
+#include "base/limits.h"
 #include "base/trim.h"
 #include "tools/import/csv_row.h"
 #include "tools/jobs/plan.h"
 #include "tools/key_list.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
 
 /* The file is read with each in turn. */
 static const char separators[] = "\t,;| ";
 
-enum { TITLE_ROWS_MAX = 20 };
+enum { TITLE_ROWS_MAX = 20, FILE_MEBIBYTES_MAX = 256 };
+
+typedef struct {
+    GRegex *start, *stop, *last;
+} Headings;
+
+static Headings headings_new(void)
+{
+    return (Headings){
+        g_regex_new("^#? *(start|begin|from|first)[ _-]?(key|row)?$", G_REGEX_CASELESS, 0, NULL),
+        g_regex_new("^(stop|end|to)[ _-]?(key|row)?$", G_REGEX_CASELESS, 0, NULL),
+        g_regex_new("^last[ _-]?(key|row)?$", G_REGEX_CASELESS, 0, NULL)};
+}
+
+static void headings_clear(Headings *headings)
+{
+    g_regex_unref(headings->start);
+    g_regex_unref(headings->stop);
+    g_regex_unref(headings->last);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Headings, headings_clear)
 
 typedef struct {
     Slice text;
     char separator;
     GArray *ranges;
-    bool has_header;
+    const Headings *headings;
+    bool has_header, is_above_header;
     size_t start_cell, stop_cell;
     uint64_t line; /* how far it got */
     GError *failure;
@@ -31,23 +55,36 @@ static void range_clear(void *data)
     g_free(range->stop);
 }
 
-static bool find_heading(const CsvRow *row, const char *pattern, size_t *cell)
+static bool find_heading(const CsvRow *row, const GRegex *pattern, size_t *cell)
 {
     for (*cell = 0; *cell < row->cells->len; ++*cell)
-        if (g_regex_match_simple(pattern, row->cells->pdata[*cell], G_REGEX_CASELESS, 0))
+        if (g_regex_match(pattern, row->cells->pdata[*cell], 0, NULL))
             return true;
     return false;
 }
 
+/* Files that were joined have a header each. */
 static bool take_header(Reading *reading, const CsvRow *row)
 {
     size_t start, stop;
-    if (row->fault || !find_heading(row, "^#? *(start|begin|from)[ _-]?(key|row)?$", &start) ||
-        !find_heading(row, "^(stop|end|to)[ _-]?(key|row)?$", &stop))
+    if (row->fault || !find_heading(row, reading->headings->start, &start))
         return false;
+    bool has_stop = find_heading(row, reading->headings->stop, &stop);
+    if (!has_stop && !find_heading(row, reading->headings->last, &stop))
+        return false;
+    if (!has_stop)
+        error_set(&reading->failure, EINVAL,
+                  "a range excludes its stop, so give the key after the last, and call that column \"stop\"");
     reading->start_cell = start;
     reading->stop_cell = stop;
+    reading->is_above_header = false;
     return reading->has_header = true;
+}
+
+static bool is_blank_or_comment(const CsvRow *row)
+{
+    const char *first = row->filled ? row->cells->pdata[0] : "#";
+    return *first == '#' && (!first[1] || first[1] == ' ' || row->filled == 1);
 }
 
 static bool take_range(Reading *reading, const CsvRow *row, GError **error)
@@ -56,8 +93,11 @@ static bool take_range(Reading *reading, const CsvRow *row, GError **error)
         return error_set(error, EINVAL, "%s",
                          row->fault == CSV_ROW_NOT_UTF8 ? "this is not UTF-8; save the file as that"
                                                         : "a quote is not closed, or the line is too long");
-    if (!row->filled)
+    if (is_blank_or_comment(row))
         return true;
+    if (reading->is_above_header)
+        return row->filled == 1 || reading->separator == ' ' ||
+               error_set(error, EINVAL, "this row is above the header; move it below, or remove it");
     if (row->cells->len <= MAX(reading->start_cell, reading->stop_cell))
         return error_set(error, EINVAL, "a range takes a start and a stop, with a tab or a comma between");
     ListedRange range = {key_tidy(row->cells->pdata[reading->start_cell]),
@@ -96,29 +136,25 @@ static void read_ranges(Reading *reading)
         g_auto(CsvRow) row = next_row(reading, &input);
         take_header(reading, &row);
     }
-    if (!reading->has_header)
-        input = input_of_bytes(reading->text, 1);
+    reading->is_above_header = reading->has_header;
+    input = input_of_bytes(reading->text, 1);
     while (!reading->failure && input_at(&input, 0) != INPUT_END) {
         g_auto(CsvRow) row = next_row(reading, &input);
-        take_range(reading, &row, &reading->failure);
+        if (!take_header(reading, &row))
+            take_range(reading, &row, &reading->failure);
     }
 }
 
-GArray *ranges_read(const char *path, GError **error)
+static GArray *parse(const char *path, Slice text, GError **error)
 {
-    g_autofree char *text = NULL;
-    size_t size;
-    if (!g_file_get_contents(path, &text, &size, error))
-        return NULL;
+    g_auto(Headings) headings = headings_new();
     g_autoptr(GError) failure = NULL;
     uint64_t furthest = 0;
     for (const char *separator = separators; *separator; separator++) {
         g_autoptr(GArray) ranges = g_array_new(false, false, sizeof(ListedRange));
         g_array_set_clear_func(ranges, range_clear);
-        Reading reading = {.text = trim_byte_order_mark(slice_of(text, size)),
-                           .separator = *separator,
-                           .ranges = ranges,
-                           .stop_cell = 1};
+        Reading reading = {
+            .text = text, .headings = &headings, .separator = *separator, .ranges = ranges, .stop_cell = 1};
         read_ranges(&reading);
         g_autoptr(GError) cause = reading.failure;
         if (!cause && ranges->len)
@@ -134,5 +170,19 @@ GArray *ranges_read(const char *path, GError **error)
             break;
     }
     error_move(error, &failure);
+    return NULL;
+}
+
+GArray *ranges_read(const char *path, GError **error)
+{
+    g_auto(Fd) file = open(path, O_RDONLY | O_CLOEXEC);
+    int failure = file < 0 ? errno : 0;
+    g_auto(Input) input = input_of_file(file);
+    if (!failure && input_fill(&input, FILE_MEBIBYTES_MAX * MIB + 1))
+        error_set(error, E2BIG, "%s: a file of ranges may have at most %d MiB", path, FILE_MEBIBYTES_MAX);
+    else if (failure || (failure = input.failure))
+        error_set(error, failure, "cannot read %s: %s", path, g_strerror(failure));
+    else
+        return parse(path, trim_byte_order_mark(input.ahead), error);
     return NULL;
 }
