@@ -2,8 +2,9 @@
  */
 #pragma once
 
-/* Each job has a directory in this column, named by its number and owned by its user. */
-#define JOBS_TABLE ".jobs"
+#include "table/reserved.h"
+
+/* Each job has a directory in this column of JOBS_TABLE, named by its number and owned by its user. */
 #define JOBS_COLUMN "state"
 
 /* By a job's number: the column of the target's table in which outputs wait until the job is done. */

@@ -5,6 +5,7 @@
 #include "base/limits.h"
 #include "table/content.h"
 #include "table/internal.h"
+#include "table/reserved.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -113,9 +114,9 @@ static bool check_room(Tables *tables, GError **error)
            (space.free_bytes || error_set(error, ENOSPC, "the disk is full"));
 }
 
-static bool check_table_name(const char *name, GError **error)
+static bool check_table_name(const char *name, bool is_daemons, GError **error)
 {
-    if (g_strv_contains(RESERVED_NAMES, name))
+    if (g_strv_contains(RESERVED_NAMES, name) || (!is_daemons && g_str_equal(name, JOBS_TABLE)))
         return error_set(error, EEXIST, "the name \"%s\" is reserved in the root", name);
     return name_validate(name, error);
 }
@@ -130,7 +131,8 @@ bool table_create(Tables *tables, const char *name, const SplitRule *split, cons
     if (existing)
         return error_set(error, EEXIST, "the table \"%s\" exists", name);
     uint64_t id;
-    if (!check_table_name(name, error) || (split && !rule_validate(split, error)) ||
+    if (!check_table_name(name, directory->uid == geteuid(), error) ||
+        (split && !rule_validate(split, error)) ||
         !tables->catalog->take_numbers(tables->catalog, COUNTER_TABLE, 1, &id, error))
         return false;
     if (id >= UINT32_MAX - 1)
@@ -229,8 +231,10 @@ bool table_rename(Tables *tables, uint32_t table, const char *name, bool replace
         return false;
     g_autoptr(Schema) schema = copy_schema(tables, table, error);
     g_autoptr(Schema) existing = tables_schema_named(tables, name, NULL);
-    if (!schema || !check_not_fixed(table, error) || !check_table_name(name, error))
+    if (!schema || !check_not_fixed(table, error) || !check_table_name(name, false, error))
         return false;
+    if (g_str_equal(schema->name, JOBS_TABLE))
+        return error_set(error, EPERM, "the table of jobs cannot be renamed");
     if (existing && !replace)
         return error_set(error, EEXIST, "the table \"%s\" exists", name);
     if (existing && existing->id != table && !drop_table(tables, existing->id, false, error))

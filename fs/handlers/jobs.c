@@ -68,13 +68,24 @@ static unsigned last_number(Tables *tables, const RowPath *path)
                : 0;
 }
 
-/* Returns the job's number, or 0. Others may pass through the directory, to test its lock. */
-static unsigned make_directory(const Call *call, RowPath path, GError **error)
+/* A table that came from another store may have a column of any name. */
+static bool has_staging(Tables *tables, uint32_t table, unsigned id)
+{
+    g_autofree char *name = g_strdup_printf(JOB_STAGING_FORMAT, id);
+    g_autoptr(Schema) schema = tables_schema(tables, table, NULL);
+    return schema && schema_column_named(schema, name);
+}
+
+/* Returns the job's number, or 0. The daemon's group may pass through the directory, to test its lock. */
+static unsigned make_directory(const Call *call, RowPath path, uint32_t target_table, GError **error)
 {
     Tables *tables = call->services->tables;
     RowPath last = {path.table, path.column, LAST_NUMBER_KEY};
-    NewRow directory = callers_row(call, S_IFDIR | 0711), file = daemons_row(S_IFREG | 0644);
+    NewRow directory = daemons_row(S_IFDIR | 0710), file = daemons_row(S_IFREG | 0644);
+    directory.uid = call->caller->uid;
     for (unsigned id = last_number(tables, &last) + 1;; id++) {
+        if (has_staging(tables, target_table, id))
+            continue;
         g_autofree char *name = g_strdup_printf("%u", id);
         g_autoptr(GError) cause = NULL;
         path.key = name;
@@ -84,6 +95,13 @@ static unsigned make_directory(const Call *call, RowPath path, GError **error)
         if (error_code(cause) != EEXIST)
             return error_move(error, &cause);
     }
+}
+
+static void unmake_directory(Tables *tables, RowPath path, unsigned id)
+{
+    g_autofree char *name = g_strdup_printf("%u", id);
+    path.key = name;
+    row_remove(tables, &(RowName){.path = path}, true, false, NULL);
 }
 
 /* Files that are made in it get the group and the ACL that they would get in the target. */
@@ -129,8 +147,14 @@ static json_t *handle_create(Call *call, GError **error)
     }
     if (!make_jobs(tables, &jobs, error))
         return NULL;
-    unsigned id = make_directory(call, jobs, error);
+    if (target.table == jobs.table) {
+        error_set(error, EINVAL, "the target cannot be in the table of jobs");
+        return NULL;
+    }
+    unsigned id = make_directory(call, jobs, target.table, error);
     bool made = id && make_staging(call, id, &target, error);
+    if (id && !made)
+        unmake_directory(tables, jobs, id);
     call->forget_schemas(call->data);
     notice_rows_changed(call->services, &jobs);
     return made ? json_integer(id) : NULL;
