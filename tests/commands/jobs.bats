@@ -53,15 +53,21 @@ LIST='cd "$REGIONFS_INPUT" && find . -type f | sort | cut -c3- | paste -sd, >"$R
     put a/1 && put b/1 && put c/1
     local text
     for text in '\tb\nb\t\n' '\xef\xbb\xbfCohorts;;\r\n\r\nName;Stop key;Start key\r\nx;"b/";\r\n;;\r\ny;; ./b\r\n' \
-        'a   b\nb  z'; do
+        'a   b\nb  z' '# cohorts, v2\nstart,stop\na,b\nto,from\n,b\n'; do
         printf '%b' "$text" >ranges
         job --ranges ranges --map "$LIST"
         [[ $(results) == '1:a/1 2:b/1,c/1' ]]
         rm -r "$TABLE/out"
     done
-    printf 'a,b\nc,b\n' >ranges
-    run -1 job --ranges ranges --map true
-    [[ $output == *'ranges:2: the stop "b" does not come after the start "c"'* && ! -e $TABLE/out ]]
+    while IFS='|' read -r text message; do
+        printf '%b' "$text" >ranges
+        run -1 job --ranges ranges --map true
+        [[ $output == *"$message"* && ! -e $TABLE/out ]]
+    done <<'END'
+a,b\nc,b|ranges:2: the stop "b" does not come after the start "c"
+First,Last\na,b|ranges:1: a range excludes its stop
+a,b\nstart,stop\nb,c|ranges:1: this row is above the header
+END
 }
 
 @test "chunks stay inside regions, and a tree of reducers keeps key order" {
@@ -80,10 +86,10 @@ LIST='cd "$REGIONFS_INPUT" && find . -type f | sort | cut -c3- | paste -sd, >"$R
 @test "identical outputs are kept once, and differing ones all" {
     put 1 x && put 2 y && put 3 x
     run -0 job --map 'cd "$REGIONFS_OUTPUT"; echo same >same; cp "$REGIONFS_INPUT/$1" r.tar.gz
-        if [ "$1" = 2 ]; then mkdir d; echo in >d/f; ln -s "$REGIONFS_INPUT/2" copy; ln -s same link; else echo file >d; fi'
+        if [ "$1" = 2 ]; then mkdir -m 700 d; echo in >d/f; ln -s "$REGIONFS_INPUT/2" copy; ln -s same link; else echo file >d; fi'
     [[ $output == *'2 differing files to r.tar.gz'* ]]
     [[ $(results) == 'copy:y d.task-1:file d/f:in r.tar.gz:x r.task-2.tar.gz:y same:same' ]]
-    [[ $(readlink "$TABLE/out/link") == same ]]
+    [[ $(readlink "$TABLE/out/link") == same && $(stat -c %a "$TABLE/out/d") == 700 ]]
 }
 
 @test "a retried task's output enters once, without what the failed attempt wrote" {
@@ -117,6 +123,8 @@ LIST='cd "$REGIONFS_INPUT" && find . -type f | sort | cut -c3- | paste -sd, >"$R
     run -1 env ASAN_OPTIONS=detect_leaks=0 timeout 100 strace -f -o /dev/null -e inject=rename:signal=KILL:when=2 \
         regionfs job run --source "$TABLE/in" --target "$TABLE/out" --map 'echo "$1" | tee -a ran >"$REGIONFS_OUTPUT/r"'
     [[ $output == *'was interrupted'* && $(results) == r:1 ]]
+    run -1 regionfs job cancel "$MNT" "$(last_job)"
+    [[ $output == *'have begun to enter the target'* ]]
     regionfs job resume "$MNT" "$(last_job)"
     [[ $(results) == 'r.task-2:2 r.task-3:3 r:1' && $(wc -l <ran) == 3 ]]
 }
@@ -129,9 +137,18 @@ LIST='cd "$REGIONFS_INPUT" && find . -type f | sort | cut -c3- | paste -sd, >"$R
     [[ $output == *'task 2 (b) failed'*'exited with status 3'*' 100'*'no licence'* && $output != *' 50'$'\n'* ]]
     [[ $(results) == 'a:old c:new' ]]
     touch mended
-    rm -r "$TABLE"/.job-*/c # as `delete --all-columns` would
+    regionfs delete "$TABLE/out" --glob '*/c' --all-columns # which takes a part of what waits
     regionfs job resume "$MNT" "$(last_job)"
     [[ $(results) == 'a:new b:new c:new' && $(sort ran | paste -sd,) == a,b,b,c,c ]]
+}
+
+@test "an output that loses a file while it waits is made again, and never enters in part" {
+    put a && put b
+    run -1 job --slots 1 --map 'echo "$1" | tee -a ran "$REGIONFS_OUTPUT/$1.x" >"$REGIONFS_OUTPUT/$1.y"
+        rm -f "$TABLE"/.job-*/a/*/a.y'
+    [[ $output == *'the output of task 1 was moved or deleted while it waited'* && -z $(results) ]]
+    regionfs job resume "$MNT" "$(last_job)"
+    [[ $(results) == 'a.x:a a.y:a b.x:b b.y:b' && $(paste -sd, ran) == a,b,a ]]
 }
 
 @test "an output that would replace a directory stops the job before anything moves" {
@@ -186,16 +203,22 @@ LIST='cd "$REGIONFS_INPUT" && find . -type f | sort | cut -c3- | paste -sd, >"$R
     [[ $(results) == 'a:a b:b' && $(paste -sd, ran) == a,b,b ]]
 }
 
+# Sets `as` to the job command of user 4001.
+enter_as_users() {
+    [[ -e $MOUNT_DIRECTORY/regionfs ]] || install "$(command -v regionfs)" "$MOUNT_DIRECTORY/regionfs"
+    cd / || return
+    unset TMPDIR
+    as=(as_user 4001 timeout 60 "$MOUNT_DIRECTORY/regionfs" job)
+}
+
 @test "tasks run as their user, who sees no other's rows or jobs" {
     needs_root
     put open && put secret
     chmod 600 "$TABLE/in/secret"
     install -d -g 4002 -m 2770 -o 4001 "$TABLE/out"
     setfacl -d -m u:4005:r "$TABLE/out"
-    install -m 755 "$(command -v regionfs)" "$MOUNT_DIRECTORY/regionfs"
-    cd /
-    unset TMPDIR
-    local as=(as_user 4001 timeout 60 "$MOUNT_DIRECTORY/regionfs" job) id
+    enter_as_users
+    local id
     run -1 "${as[@]}" run --source "$TABLE/in" --target "$TABLE/out" --retries 0 --copy-inputs \
         --map 'id -u >"$REGIONFS_OUTPUT/$1"; test -r "$REGIONFS_INPUT/$1" -a ! -w "$REGIONFS_INPUT/$1"'
     [[ $output == *'(secret) failed'*'Permission denied'* ]]
@@ -205,12 +228,46 @@ LIST='cd "$REGIONFS_INPUT" && find . -type f | sort | cut -c3- | paste -sd, >"$R
     run -1 "${as[@]}" run --source "$TABLE/in" --target "$TABLE/in" --map true
     [[ $output == *'Permission denied'* ]]
     run -1 regionfs job resume "$MNT" "$id"
-    [[ $output == *'only that user can resume it'* ]]
+    [[ $output == *'only that user can run its tasks'* ]]
+    run -1 regionfs job task "$MNT" "$id" 2 1 1
+    [[ $output == *'only that user can run its tasks'* ]]
     [[ $("${as[@]}" list "$MNT" --json | jq -c 'map(.id)') == "[$id]" ]]
     for action in show logs cancel remove; do
         run -1 as_user 4003 "$MOUNT_DIRECTORY/regionfs" job "$action" "$MNT" "$id"
         [[ $output == *"another user's"* || $output == *'Permission denied'* ]]
     done
+}
+
+@test "no user can replace the table of jobs, or lead root out of it" {
+    needs_root
+    put a && put b
+    install -d -m 1777 "$TABLE/out" && echo old >"$TABLE/out/b"
+    install -m 666 /dev/null "$TABLE/out/a" && chown 4001 "$TABLE/out/a"
+    enter_as_users
+    run -1 "${as[@]}" run --source "$TABLE/in" --target "$TABLE/out" --map 'echo new >"$REGIONFS_OUTPUT/$1"'
+    [[ $output == *'out/b: it is another user'* && $(results) == b:old ]]
+    local id state
+    id=$(last_job) state=$MNT/.jobs/state/$id
+    run ! as_user 4003 cat "$state/lock"
+
+    install -m 600 /dev/null "$MOUNT_DIRECTORY/private"
+    as_user 4001 ln -sf "$MOUNT_DIRECTORY/private" "$state/lock"
+    run -1 regionfs job remove "$MNT" "$id"
+    [[ $(stat -c %a "$MOUNT_DIRECTORY/private") == 600 ]]
+    rm "$state/lock"
+    as_user 4001 sed -i 's|"target": "[^"]*"|"target": "../out"|' "$state/spec"
+    run -1 regionfs job remove "$MNT" "$id"
+    [[ $output == *'spec is damaged'* ]]
+
+    chmod 777 "$MNT"
+    run ! as_user 4003 mv "$MNT/.jobs" "$MNT/mine"
+    rm -r "$MNT/.jobs"
+    run ! as_user 4003 mkdir "$MNT/.jobs"
+    as_user 4003 mkdir "$MNT/mine"
+    run ! as_user 4003 mv "$MNT/mine" "$MNT/.jobs"
+    chmod 755 "$MNT"
+    mkdir "$TABLE/.job-1"
+    [[ $(job --map true 2>&1) == 'job 2: '* ]]
 }
 
 @test "a wrong call says what is wrong, and creates nothing" {
@@ -269,7 +326,7 @@ shape.nii/a and shape.nii/b cannot be averaged, since they differ in shape: 19x2
 flipped.nii/a and flipped.nii/b cannot be averaged, since they differ in orientation
 complex.nii/b: its voxels are of the type COMPLEX64
 empty.nii.gz/b: it is empty
-text.nii/b: it is no NIfTI image
+text.nii/b: it is no NIfTI image; choose only images
 header.nii/b: it is truncated inside its header
 short.nii/b: it is truncated: it ends after 7428 of its 7429 voxels
 short.nii.gz/b: it is truncated

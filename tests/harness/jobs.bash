@@ -15,9 +15,9 @@ put() {
     printf '%s\n' "${2-$1}" >"$TABLE/in/$1"
 }
 
-# job OPTION...                runs a job from the column in to the column out
+# job OPTION...                runs a job from the column in to the column out, or to the directory BELOW in that
 job() {
-    timeout 100 regionfs job run --source "$TABLE/in" --target "$TABLE/out" "$@"
+    timeout 100 regionfs job run --source "$TABLE/in" --target "$TABLE/out${BELOW:+/$BELOW}" "$@"
 }
 
 # job_is JOB JQ_CONDITION

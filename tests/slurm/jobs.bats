@@ -59,8 +59,8 @@ has_started() {
     cp "${brains[@]}" "$TABLE/in/s1"
     for size in 1 2 3 4; do
         for builtin in nifti-mean nifti-std; do
-            job --builtin "$builtin" --chunk-size "$size" --target "$TABLE/out/local-$size"
-            job --builtin "$builtin" --chunk-size "$size" --target "$TABLE/out/slurm-$size" "${ON_SLURM[@]}"
+            BELOW=local-$size job --builtin "$builtin" --chunk-size "$size"
+            BELOW=slurm-$size job --builtin "$builtin" --chunk-size "$size" "${ON_SLURM[@]}"
         done
     done
     means=$(images check "$TABLE"/out/*/mean.nii.gz "$TABLE"/out/*/std.nii.gz -- "${brains[@]}")
@@ -120,10 +120,10 @@ has_started() {
     has_result
 }
 
-@test "a node without its mount is avoided" {
+@test "nodes without their mounts are avoided, at the cost of no retry" {
     fill_and_spread
-    rig_stop mnt-n3
-    job "${ON_SLURM[@]}" --map "$SUM"
+    rig_stop mnt-n2 && rig_stop mnt-n3
+    job "${ON_SLURM[@]}" --retries 0 --map "$SUM"
     has_result
 }
 

@@ -3,6 +3,7 @@
  * Every step folds its files into one sum for each voxel and, for the deviation, one sum of squared distances
  * from the mean (Chan, Golub and LeVeque's update). Unlike a sum of squares, that loses nothing when the
  * values are large and close together. */
+#include "base/key.h"
 #include "tools/jobs/builtin.h"
 #include "tools/jobs/image.h"
 
@@ -72,11 +73,21 @@ static void fold(Moments *moments, uint64_t first, const double *values, size_t 
     add_to(sums, values, count);
 }
 
+/* A study has sidecars and tables beside its images. */
+static bool blame_header(const InputFile *file, GError **error)
+{
+    if (error_code(*error) != EBADMSG || strstr(key_name(file->shown.key), ".nii"))
+        return step_blame(file, error);
+    g_autoptr(GError) cause = g_steal_pointer(error);
+    return error_set(error, EBADMSG, "%s: %s; choose only images, as with --glob '*_T1w.nii.gz'",
+                     file->shown.key, cause->message);
+}
+
 static bool fold_image(Moments *moments, InputFile *file, GError **error)
 {
     g_autoptr(Image) image = image_open(input_source(file), error);
     if (!image)
-        return step_blame(file, error);
+        return blame_header(file, error);
     if (!admit(moments, image_shape(image), file->shown.key, error))
         return false;
     double values[VOXELS_PER_STEP];

@@ -23,7 +23,7 @@ typedef struct {
     unsigned attempts, failures; /* in this run */
     unsigned under_way;
     unsigned parts_done;
-    char *output; /* once it is done */
+    Success *success; /* once it is done */
 } Progress;
 
 typedef struct {
@@ -35,7 +35,7 @@ typedef struct {
     GQueue ready;       /* of numbers */
     Executor *executor;
     unsigned done, under_way, failed;
-    json_int_t bytes_read, bytes_local;
+    ReadCount read;
     bool has_news;
     gint64 next_status;
 } Driver;
@@ -59,11 +59,11 @@ static bool save_status(const Job *job, const json_t *status, unsigned flags, GE
 static bool report(Driver *driver, unsigned flags, GError **error)
 {
     if (driver->tasks)
-        json_object_update_new(driver->status,
-                               json_pack("{s:{s:i,s:i,s:i,s:i},s:I,s:I}", "tasks", "total",
-                                         driver->tasks->len, "done", driver->done, "running",
-                                         driver->under_way, "failed", driver->failed, "bytes_read",
-                                         driver->bytes_read, "bytes_local", driver->bytes_local));
+        json_object_update_new(
+            driver->status,
+            json_pack("{s:{s:i,s:i,s:i,s:i},s:I,s:I}", "tasks", "total", driver->tasks->len, "done",
+                      driver->done, "running", driver->under_way, "failed", driver->failed, "bytes_read",
+                      (json_int_t)driver->read.bytes, "bytes_local", (json_int_t)driver->read.local_bytes));
     driver->has_news = false;
     driver->next_status = g_get_monotonic_time() + STATUS_INTERVAL_MS * G_TIME_SPAN_MILLISECOND;
     return save_status(driver->job, driver->status, flags, error);
@@ -72,19 +72,16 @@ static bool report(Driver *driver, unsigned flags, GError **error)
 /* Counts the task as done if its record says so. */
 static bool look_for_success(Driver *driver, const Task *task, GError **error)
 {
-    g_autofree char *path = job_path(driver->job, "done/%u", task->number);
-    g_autoptr(json_t) record = NULL;
-    if (!job_get_json(path, &record, error))
+    Success **success = &driver->progress[task->number].success;
+    if (!success_load(driver->job, task->number, success, error))
         return false;
-    if (!record)
+    if (!*success)
         return true;
-    if (!(driver->progress[task->number].output = json_exact_get(json_object_get(record, "output"))))
-        return error_set(error, EIO, "%s is damaged", path);
     driver->done++;
     driver->progress[task->reducer].parts_done++;
     if (!task->parts) {
-        driver->bytes_read += json_number_at(record, "bytes_read");
-        driver->bytes_local += json_number_at(record, "bytes_local");
+        driver->read.bytes += (*success)->read.bytes;
+        driver->read.local_bytes += (*success)->read.local_bytes;
     }
     return true;
 }
@@ -92,7 +89,7 @@ static bool look_for_success(Driver *driver, const Task *task, GError **error)
 static bool is_ready(const Driver *driver, unsigned number)
 {
     const Progress *progress = &driver->progress[number];
-    return !progress->output && !progress->under_way &&
+    return !progress->success && !progress->under_way &&
            progress->parts_done == task_at(driver, number)->parts;
 }
 
@@ -103,21 +100,20 @@ static void note_start(Driver *driver, unsigned number)
     driver->has_news = true;
 }
 
-/* Whoever moves or deletes a row in all columns takes the outputs that wait beside it. Those that are still
- * needed must be made again. It asks about a task's reducer, so that must have been looked for. */
+/* An output that is lost and still needed must be made again. The task's reducer must have been looked for.
+ */
 static bool forget_lost_output(const Driver *driver, const Task *task, GError **error)
 {
     const Job *job = driver->job;
-    if (task->reducer ? driver->progress[task->reducer].output != NULL : publish_has_begun(job))
+    if (task->reducer ? driver->progress[task->reducer].success != NULL : publish_has_begun(job))
         return true;
-    g_autofree char *path = job_path(job, "done/%u", task->number);
-    g_autoptr(json_t) record = NULL;
-    if (!job_get_json(path, &record, error))
+    g_autoptr(Success) success = NULL;
+    g_autoptr(GError) cause = NULL;
+    if (!success_load(job, task->number, &success, error))
         return false;
-    g_autofree char *output = json_exact_get(json_object_get(record, "output"));
-    g_autofree char *staged = output ? job_staging_path(job, output) : NULL;
-    return !staged || access(staged, F_OK) == 0 || errno != ENOENT || unlink(path) == 0 ||
-           error_set_errno(error, "cannot remove %s", path);
+    if (!success || success_walk(job, success, NULL, NULL, &cause))
+        return true;
+    return error_code(cause) == ESTALE ? success_forget(job, task->number, error) : error_move(error, &cause);
 }
 
 /* Asking the executor first means that no attempt can end unseen in between. */
@@ -169,7 +165,7 @@ static bool drop_parts(const Driver *driver, const Task *reducer, GError **error
         return false;
     for (unsigned i = 0; i < reducer->parts; i++) {
         g_autofree char *path =
-            job_staging_path(driver->job, driver->progress[reducer->first_part + i].output);
+            job_staging_path(driver->job, driver->progress[reducer->first_part + i].success->output);
         if (!tree_remove(path, error))
             return false;
     }
@@ -179,14 +175,10 @@ static bool drop_parts(const Driver *driver, const Task *reducer, GError **error
 /* Returns the attempt's own record of its failure, or else makes one. */
 static json_t *failure_of(const Driver *driver, const Ending *ending, GError **error)
 {
-    Attempt attempt = ending->attempt;
-    g_autofree char *path = job_path(driver->job, "failed/%u", attempt.task);
-    g_autoptr(json_t) record = NULL;
-    if (!job_get_json(path, &record, error))
+    json_t *record;
+    if (!failure_load(driver->job, ending->attempt, &record, error))
         return NULL;
-    if (json_number_at(record, "run") == attempt.run && json_number_at(record, "attempt") == attempt.number)
-        return g_steal_pointer(&record);
-    return json_pack("{s:o}", "cause", json_text(ending->how));
+    return record ? record : json_pack("{s:o}", "cause", json_text(ending->how));
 }
 
 static bool note_failure(Driver *driver, const Ending *ending, GError **error)
@@ -220,11 +212,11 @@ static bool note_ending(Driver *driver, const Ending *ending, GError **error)
     progress->under_way--;
     driver->under_way--;
     driver->has_news = true;
-    if (progress->output)
+    if (progress->success)
         return true;
     if (!look_for_success(driver, task, error))
         return false;
-    if (!progress->output)
+    if (!progress->success)
         return progress->under_way || note_failure(driver, ending, error);
     if (task->reducer && is_ready(driver, task->reducer))
         g_queue_push_head(&driver->ready, GUINT_TO_POINTER(task->reducer));
@@ -262,10 +254,10 @@ static bool run_tasks(Driver *driver, GError **error)
 
 static bool publish(Driver *driver, GError **error)
 {
-    g_autoptr(GArray) outputs = g_array_new(false, false, sizeof(TaskOutput));
+    g_autoptr(GPtrArray) outputs = g_ptr_array_new();
     for (unsigned number = 1; number <= driver->tasks->len; number++)
-        if (driver->progress[number].output && !task_at(driver, number)->reducer)
-            g_array_append_vals(outputs, &(TaskOutput){number, driver->progress[number].output}, 1);
+        if (driver->progress[number].success && !task_at(driver, number)->reducer)
+            g_ptr_array_add(outputs, driver->progress[number].success);
     g_autoptr(json_t) summary = (driver->failed ? publish_new : publish_all)(driver->job, outputs, error);
     if (!summary)
         return false;
@@ -298,7 +290,7 @@ static bool drive(const Job *job, json_t *status, GError **error)
         json_object_set_new(status, "error", json_text(cause->message));
     bool reported = report(&driver, PUT_DURABLY, error);
     for (size_t i = 0; driver.tasks && i <= driver.tasks->len; i++)
-        g_free(driver.progress[i].output);
+        g_clear_pointer(&driver.progress[i].success, success_free);
     g_free(driver.progress);
     g_clear_pointer(&driver.tasks, g_ptr_array_unref);
     g_queue_clear(&driver.ready);

@@ -8,7 +8,7 @@
 typedef struct {
     Attempt attempt;
     char *how;         /* for when it left no outcome */
-    bool is_blameless; /* its node failed, or it was moved before it began */
+    bool is_blameless; /* its node failed or had no mount, or it was moved before it began */
 } Ending;
 
 typedef struct Executor Executor;

@@ -60,16 +60,14 @@ static bool add_part_file(const char *name, const struct stat *status, void *dat
 
 static bool add_part(Inputs *inputs, const Job *job, unsigned number, GError **error)
 {
-    g_autofree char *path = job_path(job, "done/%u", number);
-    g_autoptr(json_t) record = NULL;
-    if (!job_get_json(path, &record, error))
+    g_autoptr(Success) part = NULL;
+    if (!success_load(job, number, &part, error))
         return false;
-    g_autofree char *output = json_exact_get(json_object_get(record, "output"));
-    if (!output)
+    if (!part)
         return error_set(error, ENOENT, "task %u has left no output", number);
     g_autofree char *column = job_staging_column(job);
-    g_autofree char *directory = key_join(column, output), *root = job_staging_path(job, output);
-    return tree_walk(root, add_part_file, &(Part){inputs, number, directory}, error);
+    g_autofree char *directory = key_join(column, part->output);
+    return success_walk(job, part, add_part_file, &(Part){inputs, number, directory}, error);
 }
 
 Inputs *inputs_of_task(const Job *job, const Task *task, GError **error)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "fs/window.h"
+#include "tools/jobs/outcome.h"
 #include "tools/jobs/plan.h"
 #include "tools/jobs/stream.h"
 
@@ -15,10 +16,6 @@ typedef struct {
     Inputs *inputs;
     uint64_t offset; /* of input_read_on() */
 } InputFile;
-
-typedef struct {
-    uint64_t bytes, local_bytes;
-} ReadCount;
 
 struct Inputs {
     GPtrArray *files; /* of InputFile, in the task's order */

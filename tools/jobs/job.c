@@ -51,6 +51,12 @@ bool job_save_spec(const Job *job, GError **error)
     return job_put_json(path, object, 0, error);
 }
 
+/* Root acts on what any user has written here, so no path may lead out of the mount. */
+static bool is_in_column(const char *path)
+{
+    return path && key_validate(path, NULL) && key_depth(path) >= 2;
+}
+
 static bool load_spec(Job *job, GError **error)
 {
     JobSpec *spec = &job->spec;
@@ -71,8 +77,8 @@ static bool load_spec(Job *job, GError **error)
             json_exact_get(json_object_get(object, texts[i].name));
     for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
         G_STRUCT_MEMBER(uint64_t, spec, numbers[i].offset) = json_number_at(object, numbers[i].name);
-    return (spec->source && spec->target && spec->level && spec->on && spec->token && spec->directory &&
-            (spec->map || spec->builtin)) ||
+    return (is_in_column(spec->source) && is_in_column(spec->target) && spec->level && spec->on &&
+            spec->token && spec->directory && (spec->map || spec->builtin)) ||
            error_set(error, EIO, "%s is damaged", path);
 }
 
@@ -98,7 +104,11 @@ Job *job_create(const char *mount, JobSpec *spec, GError **error)
                     : NULL;
     job->id = json_integer_value(id);
     job->spec.token = g_strdup_printf("%08x", arc4random());
-    return id && job_save_spec(job, error) && make_directories(job, error) ? g_steal_pointer(&job) : NULL;
+    if (id && job_save_spec(job, error) && make_directories(job, error))
+        return g_steal_pointer(&job);
+    if (id)
+        job_remove(job, &(Fd){-1}, NULL);
+    return NULL;
 }
 
 Job *job_open(const char *mount, unsigned id, GError **error)
@@ -113,6 +123,17 @@ void job_free(Job *job)
     g_clear_pointer(&job->client, client_free);
     job_spec_clear(&job->spec);
     g_free(job);
+}
+
+bool job_check_owner(const Job *job, GError **error)
+{
+    g_autofree char *directory = job_directory(job->client->mount, job->id);
+    struct stat status;
+    if (stat(directory, &status) != 0)
+        return error_set_errno(error, "cannot reach %s", directory);
+    return status.st_uid == geteuid() ||
+           error_set(error, EACCES, "job %u is another user's, and only that user can run its tasks",
+                     job->id);
 }
 
 char *job_directory(const char *mount, unsigned id)
@@ -175,7 +196,7 @@ bool job_sync(const Job *job, GError **error)
 bool job_get_json(const char *path, json_t **value, GError **error)
 {
     *value = NULL;
-    g_auto(Fd) file = open(path, O_RDONLY | O_CLOEXEC);
+    g_auto(Fd) file = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
     struct stat status;
     if (file < 0 || fstat(file, &status) != 0)
         return errno == ENOENT || error_set_errno(error, "cannot read %s", path);
@@ -188,7 +209,7 @@ bool job_get_json(const char *path, json_t **value, GError **error)
 Fd job_lock(const Job *job, GError **error)
 {
     g_autofree char *path = job_path(job, "lock");
-    g_auto(Fd) file = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0644);
+    g_auto(Fd) file = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0644);
     if (file >= 0 && fchmod(file, 0644) == 0 &&
         fcntl(file, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) == 0)
         return g_steal_fd(&file);
@@ -203,7 +224,8 @@ Fd job_lock(const Job *job, GError **error)
 void job_unlock(Fd *lock)
 {
     g_auto(Fd) file = g_steal_fd(lock);
-    fcntl(file, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
+    if (file >= 0)
+        fcntl(file, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
 }
 
 bool job_is_locked(const char *mount, unsigned id)

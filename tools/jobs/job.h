@@ -41,6 +41,9 @@ Job *job_open(const char *mount, unsigned id, GError **error);
 void job_free(Job *job);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Job, job_free)
 
+/* Not even root may run another's tasks, which would give that user's commands its rights. Errors: EACCES. */
+bool job_check_owner(const Job *job, GError **error);
+
 bool job_save_spec(const Job *job, GError **error);
 
 /* The absolute path of one of its files. */
@@ -70,14 +73,14 @@ bool job_get_json(const char *path, json_t **value, GError **error);
  * descriptor. Returns -1 on failure. Errors: EBUSY if another has it. */
 Fd job_lock(const Job *job, GError **error);
 void job_unlock(Fd *lock);
-bool job_is_locked(const char *mount, unsigned id); /* any user may ask */
+bool job_is_locked(const char *mount, unsigned id); /* the daemon's user may ask too */
 
 bool job_is_cancelled(const char *mount, unsigned id, unsigned run);
 
 /* Deletes the outputs that have not entered the target. */
 bool job_drop_staging(const Job *job, GError **error);
 
-/* Deletes those and the job, and lets go of `*lock`. */
+/* Deletes those and the job, and lets go of `*lock` unless that is -1. */
 bool job_remove(const Job *job, Fd *lock, GError **error);
 
 /* A member of an object, or 0. */

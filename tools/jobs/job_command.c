@@ -93,7 +93,11 @@ static int cancel_job(const Operands *operands)
         g_usleep(CANCEL_POLL_MS * G_TIME_SPAN_MILLISECOND);
     }
     clear_queue(operands->mount, operands->id);
-    return EXIT_DONE;
+    g_autoptr(json_t) status = job_status(client, operands->id, &error);
+    if (status && !g_str_equal(json_text_at(status, "state"), "cancelled"))
+        error_set(&error, EALREADY, "job %u ended before it could be stopped: its state is %s", operands->id,
+                  json_text_at(status, "state"));
+    return error ? command_fail(error) : EXIT_DONE;
 }
 
 static int remove_job(const Operands *operands)

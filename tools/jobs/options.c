@@ -228,10 +228,10 @@ bool options_read_means(JobSpec *spec, GError **error)
         return error_set(error, EINVAL, "--sbatch and --node-mount are for --on slurm");
     for (char **option = given->sbatch; option && *option; option++)
         if (**option != '-' ||
-            g_regex_match_simple("^(-[aW]|--(array|wait|wrap)([= ]|$))", *option, G_REGEX_RAW, 0))
+            g_regex_match_simple("^(-[aMW]|--(array|clusters?|wait|wrap)([= ]|$))", *option, G_REGEX_RAW, 0))
             return error_set(error, EINVAL,
-                             "--sbatch takes an option such as --partition=short, but not --array, --wait or "
-                             "--wrap: \"%s\"",
+                             "--sbatch takes an option such as --partition=short, but not --array, "
+                             "--clusters, --wait or --wrap: \"%s\"",
                              *option);
     return read_number("cpus", given->cpus, 1, CPUS_MAX, &spec->cpus, error) &&
            read_number("retries", given->retries, 0, RETRIES_MAX, &spec->retries, error) &&

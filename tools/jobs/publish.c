@@ -11,7 +11,7 @@ enum { MOVES_VERSION = 1 };
 
 typedef struct {
     const char *key;
-    const TaskOutput *from;
+    const Success *from;
     mode_t mode;
 } Output;
 
@@ -22,12 +22,12 @@ typedef struct {
     GStringChunk *text;
     GArray *outputs;  /* by key and task */
     GHashTable *keys; /* all that are taken */
-    /* Pairs of a key in the staging column, or "" for a directory to make, and one in the target. Replacing
-     * comes last, since it cannot be undone. */
+    /* A move is a key in the staging column, one in the target, and a mode if it makes a directory instead.
+     * Replacing comes last, since it cannot be undone. */
     GByteArray *additions, *replacements;
     json_int_t files;
     json_t *conflicts;
-    const TaskOutput *walking;
+    const Success *walking;
 } Publication;
 
 static Publication publication_new(const Job *job, bool only_new)
@@ -78,7 +78,7 @@ static char *identity_of(const Publication *publication, const Output *output, G
 {
     if (S_ISDIR(output->mode))
         return g_strdup("directory");
-    g_autofree char *staged = key_join(output->from->directory, output->key);
+    g_autofree char *staged = key_join(output->from->output, output->key);
     g_autofree char *path = job_staging_path(publication->job, staged);
     if (S_ISLNK(output->mode)) {
         g_autofree char *text = g_file_read_link(path, error);
@@ -105,32 +105,44 @@ static const char *other_key(Publication *publication, const Output *output)
     return kept;
 }
 
-static bool check_place(const char *path, bool is_directory, bool *exists, GError **error)
+/* `present` is what the target has at `path`, or NULL. */
+static bool check_may_write(const char *path, const struct stat *present, GError **error)
 {
-    struct stat status;
-    *exists = lstat(path, &status) == 0;
-    if (!*exists && errno != ENOENT)
-        return error_set_errno(error, "cannot create %s", path);
-    if (*exists && is_directory != S_ISDIR(status.st_mode))
-        return error_set(error, EEXIST, "the tasks made %s a %s, but the target has %s there; move that away",
-                         path, is_directory ? "directory" : "file", is_directory ? "a file" : "a directory");
     g_autofree char *parent = g_path_get_dirname(path);
-    return (*exists && is_directory) || access(parent, W_OK | X_OK) == 0 || errno == ENOENT ||
-           error_set_errno(error, "cannot create %s", path);
+    struct stat directory;
+    if (access(parent, W_OK | X_OK) != 0 || stat(parent, &directory) != 0)
+        return errno == ENOENT || error_set_errno(error, "cannot create %s", path);
+    uid_t user = geteuid();
+    return !present || !(directory.st_mode & S_ISVTX) || !user || user == present->st_uid ||
+           user == directory.st_uid ||
+           error_set(error, EPERM, "cannot replace %s: it is another user's, in a sticky directory", path);
+}
+
+/* A directory is made as mkdir would in its place, but stays closed to those to whom the task closed it. */
+static mode_t directory_mode(mode_t given)
+{
+    return S_IRWXU | (given & S_IRWXG ? S_IRWXG : 0) | (given & S_IRWXO ? S_IRWXO : 0);
 }
 
 static bool plan_move(Publication *publication, const Output *output, const char *key, GError **error)
 {
     g_autofree char *path = key_join(publication->target, key);
-    bool is_directory = S_ISDIR(output->mode), exists;
-    if (!check_place(path, is_directory, &exists, error))
-        return false;
+    struct stat present;
+    bool is_directory = S_ISDIR(output->mode), exists = lstat(path, &present) == 0;
+    if (!exists && errno != ENOENT)
+        return error_set_errno(error, "cannot create %s", path);
+    if (exists && is_directory != S_ISDIR(present.st_mode))
+        return error_set(error, EEXIST, "the tasks made %s a %s, but the target has %s there; move that away",
+                         path, is_directory ? "directory" : "file", is_directory ? "a file" : "a directory");
     if (exists && (is_directory || publication->only_new))
         return true;
-    g_autofree char *staged = key_join(output->from->directory, output->key);
+    if (!check_may_write(path, exists ? &present : NULL, error))
+        return false;
+    g_autofree char *staged = key_join(output->from->output, output->key);
     GByteArray *moves = exists ? publication->replacements : publication->additions;
-    put_string(moves, is_directory ? "" : staged);
+    put_string(moves, staged);
     put_string(moves, key);
+    put_varint(moves, is_directory ? directory_mode(output->mode) : 0);
     publication->files += !is_directory;
     return true;
 }
@@ -165,12 +177,11 @@ static bool plan_key(Publication *publication, const Output *same, size_t count,
     return true;
 }
 
-static bool plan_moves(Publication *publication, const GArray *outputs, GError **error)
+static bool plan_moves(Publication *publication, const GPtrArray *outputs, GError **error)
 {
     for (size_t i = 0; i < outputs->len; i++) {
-        publication->walking = &g_array_index(outputs, TaskOutput, i);
-        g_autofree char *root = job_staging_path(publication->job, publication->walking->directory);
-        if (!tree_walk(root, note_output, publication, error))
+        publication->walking = outputs->pdata[i];
+        if (!success_walk(publication->job, publication->walking, note_output, publication, error))
             return false;
     }
     g_array_sort(publication->outputs, compare_outputs);
@@ -184,18 +195,19 @@ static bool plan_moves(Publication *publication, const GArray *outputs, GError *
     return true;
 }
 
-static bool make_move(const Publication *publication, const char *staged, const char *key, GError **error)
+static bool make_move(const Publication *publication, const char *staged, const char *key, mode_t mode,
+                      GError **error)
 {
     g_autofree char *from = job_staging_path(publication->job, staged),
                     *to = key_join(publication->target, key);
-    bool moved = !*staged                ? mkdir(to, ACCESSPERMS) == 0 || errno == EEXIST
+    bool moved = mode                    ? mkdir(to, mode) == 0 || errno == EEXIST
                  : publication->only_new ? link(from, to) == 0 || errno == EEXIST
                                          : rename(from, to) == 0;
     if (moved)
         return true;
     int code = errno;
     struct stat status;
-    bool was_moved = code == ENOENT && *staged && lstat(from, &status) != 0 && lstat(to, &status) == 0;
+    bool was_moved = code == ENOENT && !mode && lstat(from, &status) != 0 && lstat(to, &status) == 0;
     return was_moved || error_set(error, code, "cannot create %s: %s", to, g_strerror(code));
 }
 
@@ -204,9 +216,10 @@ static bool make_moves(const Publication *publication, Reader *moves, GError **e
     while (moves->rest.size) {
         g_autofree char *staged = take_string(moves);
         g_autofree char *key = take_string(moves);
+        mode_t mode = take_at_most(moves, ACCESSPERMS);
         if (moves->failed)
             return reader_finish(moves, "list of moves", error);
-        if (!make_move(publication, staged, key, error))
+        if (!make_move(publication, staged, key, mode, error))
             return false;
     }
     return job_sync(publication->job, error);
@@ -236,7 +249,7 @@ bool publish_has_begun(const Job *job)
     return access(path, F_OK) == 0 || errno != ENOENT;
 }
 
-json_t *publish_all(const Job *job, const GArray *outputs, GError **error)
+json_t *publish_all(const Job *job, const GPtrArray *outputs, GError **error)
 {
     g_auto(Publication) publication = publication_new(job, false);
     g_autofree char *summary_path = job_path(job, "published"), *moves_path = job_path(job, "moves");
@@ -248,15 +261,20 @@ json_t *publish_all(const Job *job, const GArray *outputs, GError **error)
     if (!g_file_get_contents(moves_path, &bytes, &size, error))
         return NULL;
     Reader moves = reader_of(slice_of(bytes, size));
-    json_t *summary = NULL;
-    if (take_version(&moves, MOVES_VERSION, "list of moves", error) &&
-        make_moves(&publication, &moves, error) && job_drop_staging(job, error) &&
-        job_get_json(summary_path, &summary, error) && !summary)
-        error_set(error, ENOENT, "%s is missing", summary_path);
-    return summary;
+    g_autoptr(json_t) summary = NULL;
+    if (!job_get_json(summary_path, &summary, error) ||
+        (!summary && !error_set(error, ENOENT, "%s is missing", summary_path)) ||
+        !take_version(&moves, MOVES_VERSION, "list of moves", error) ||
+        !make_moves(&publication, &moves, error))
+        return NULL;
+    /* The target has changed, so the job is done even if a stray attempt still writes to the column. */
+    g_autoptr(GError) cause = NULL;
+    if (!job_drop_staging(job, &cause))
+        g_warning("%s; `regionfs job remove` frees what is left", cause->message);
+    return g_steal_pointer(&summary);
 }
 
-json_t *publish_new(const Job *job, const GArray *outputs, GError **error)
+json_t *publish_new(const Job *job, const GPtrArray *outputs, GError **error)
 {
     g_auto(Publication) publication = publication_new(job, true);
     if (!plan_moves(&publication, outputs, error))

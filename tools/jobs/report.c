@@ -78,15 +78,23 @@ static int compare_numbers(const void *a, const void *b)
     return (x > y) - (x < y);
 }
 
-json_t *jobs_list(Client *client, GError **error)
+GArray *jobs_ids(Client *client, GError **error)
 {
     g_autoptr(json_t) answer = client_call(client, "job-list", NULL, slice_of("", 0), NULL, NULL, error);
-    g_autoptr(GArray) ids = g_array_new(false, false, sizeof(unsigned));
+    if (!answer)
+        return NULL;
+    GArray *ids = g_array_new(false, false, sizeof(unsigned));
     for (size_t i = 0; i < json_array_size(answer); i++)
         g_array_append_vals(ids, &(unsigned){json_integer_value(json_array_get(answer, i))}, 1);
     g_array_sort(ids, compare_numbers);
-    g_autoptr(json_t) all = answer ? json_array() : NULL;
-    for (size_t i = 0; i < ids->len; i++) {
+    return ids;
+}
+
+json_t *jobs_list(Client *client, GError **error)
+{
+    g_autoptr(GArray) ids = jobs_ids(client, error);
+    g_autoptr(json_t) all = ids ? json_array() : NULL;
+    for (size_t i = 0; ids && i < ids->len; i++) {
         g_autoptr(GError) cause = NULL;
         json_t *status = job_status(client, g_array_index(ids, unsigned, i), &cause);
         if (status) {
@@ -114,6 +122,15 @@ bool job_cancel(Client *client, unsigned id, GError **error)
     if (!is_in_state(status, "running") && !is_in_state(status, "interrupted"))
         return error_set(error, EALREADY, "job %u has ended already: its state is %s", id,
                          json_text_at(status, "state"));
+    uid_t owner;
+    g_autoptr(GBytes) moves = read_file(client, id, "moves", 1, &owner, error);
+    if (!moves)
+        return false;
+    if (g_bytes_get_size(moves))
+        return error_set(error, EALREADY,
+                         "the results of job %u have begun to enter the target; `regionfs job resume` sees "
+                         "that through",
+                         id);
     g_autoptr(json_t) request =
         json_pack("{s:I,s:I}", "id", (json_int_t)id, "run", MAX(json_number_at(status, "run"), 1));
     g_autoptr(json_t) answer = client_call(client, "job-cancel", request, slice_of("", 0), NULL, NULL, error);

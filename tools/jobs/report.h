@@ -15,6 +15,9 @@
 
 #include "tools/client.h"
 
+/* The numbers of the jobs, as an ascending array of unsigned. */
+GArray *jobs_ids(Client *client, GError **error);
+
 /* An array of statuses, oldest first. */
 json_t *jobs_list(Client *client, GError **error);
 
@@ -26,5 +29,6 @@ typedef enum { LOG_OUTPUT, LOG_ERRORS } LogKind;
  * started has an empty log. */
 GBytes *job_log(Client *client, unsigned id, unsigned task, LogKind kind, size_t most, GError **error);
 
-/* Asks the job to stop, which takes it about a second. Errors: also EALREADY if it has ended. */
+/* Asks the job to stop, which takes it about a second. One whose tasks are all done may end as done all
+ * the same. Errors: also EALREADY if it has ended, or has begun to change its target. */
 bool job_cancel(Client *client, unsigned id, GError **error);

@@ -30,7 +30,7 @@ typedef struct {
     GArray *submissions;
     GHashTable *usable;  /* see slurm_usable_nodes() */
     GHashTable *refused; /* the interned nodes that sbatch does not give this job, as in another partition */
-    GHashTable *shunned; /* from a task's number to the interned node on which it left no outcome */
+    GHashTable *shunned; /* from a task's number to the interned nodes on which it left no outcome */
     gint64 opened, next_poll, last_answer;
     bool is_full; /* sbatch has refused a task, and none has ended since */
 } Slurm;
@@ -52,6 +52,25 @@ bool slurm_measure(const JobSpec *spec, Room *room, GError **error)
     return nodes != NULL;
 }
 
+static bool is_shunned(const Slurm *slurm, unsigned task, const char *node)
+{
+    GPtrArray *nodes = g_hash_table_lookup(slurm->shunned, GUINT_TO_POINTER(task));
+    return nodes && g_ptr_array_find(nodes, node, NULL);
+}
+
+/* Returns false if it was shunned already. */
+static bool shun(Slurm *slurm, unsigned task, const char *node)
+{
+    if (is_shunned(slurm, task, node))
+        return false;
+    GPtrArray *nodes = g_hash_table_lookup(slurm->shunned, GUINT_TO_POINTER(task));
+    if (!nodes)
+        g_hash_table_insert(slurm->shunned, GUINT_TO_POINTER(task),
+                            nodes = g_ptr_array_new_null_terminated(1, NULL, true));
+    g_ptr_array_add(nodes, (char *)node);
+    return true;
+}
+
 /* Slurm's name for one of the store's nodes, if the task can go there. Slurm knows hosts by their first
  * label. */
 static const char *fit_node(const Slurm *slurm, unsigned task, const json_t *name)
@@ -60,7 +79,7 @@ static const char *fit_node(const Slurm *slurm, unsigned task, const json_t *nam
     g_autofree char *label = g_strndup(whole, strcspn(whole, "."));
     const char *node = g_intern_string(g_hash_table_contains(slurm->usable, whole) ? whole : label);
     return g_hash_table_contains(slurm->usable, node) && !g_hash_table_contains(slurm->refused, node) &&
-                   node != g_hash_table_lookup(slurm->shunned, GUINT_TO_POINTER(task))
+                   !is_shunned(slurm, task, node)
                ? node
                : NULL;
 }
@@ -103,15 +122,15 @@ static char *script_of(const Slurm *slurm, Attempt attempt)
                            attempt.run, attempt.number);
 }
 
-static bool submit(Slurm *slurm, Attempt attempt, const char *node, GError **error)
+/* Both `node` and the list `excluded` may be NULL. */
+static bool submit(Slurm *slurm, Attempt attempt, const char *node, const char *excluded, GError **error)
 {
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     g_strv_builder_add_many(builder, "sbatch", "--parsable", "--no-requeue", "--output=/dev/null", NULL);
-    const char *shunned = g_hash_table_lookup(slurm->shunned, GUINT_TO_POINTER(attempt.task));
     if (node)
         add_option(builder, "--nodelist=%s", node);
-    else if (shunned && g_hash_table_size(slurm->usable) > 1 + g_hash_table_size(slurm->refused))
-        add_option(builder, "--exclude=%s", shunned);
+    if (excluded)
+        add_option(builder, "--exclude=%s", excluded);
     add_resources(builder, &slurm->job->spec);
     g_autofree char *script = script_of(slurm, attempt);
     add_option(builder, "--job-name=%s%u.%u.%u", slurm->prefix, attempt.task, attempt.run, attempt.number);
@@ -133,6 +152,14 @@ static char *anchor_of(const Slurm *slurm, unsigned task)
     return ((const Task *)slurm->tasks->pdata[task - 1])->anchor;
 }
 
+static bool submit_anywhere(Slurm *slurm, Attempt attempt, GError **error)
+{
+    const GPtrArray *shunned = g_hash_table_lookup(slurm->shunned, GUINT_TO_POINTER(attempt.task));
+    g_autofree char *excluded = shunned ? g_strjoinv(",", (char **)shunned->pdata) : NULL;
+    return (excluded && submit(slurm, attempt, NULL, excluded, NULL)) ||
+           submit(slurm, attempt, NULL, NULL, error);
+}
+
 /* It tries the primary, the other copies, and then any node. A refusal while other tasks are queued is most
  * likely a limit on their number. */
 static bool slurm_start(Executor *executor, Attempt attempt, GError **error)
@@ -150,11 +177,11 @@ static bool slurm_start(Executor *executor, Attempt attempt, GError **error)
     bool is_submitted = false;
     for (size_t i = 0; i < json_array_size(copies) && !is_submitted; i++) {
         const char *node = fit_node(slurm, attempt.task, json_array_get(copies, i));
-        if (node && !(is_submitted = submit(slurm, attempt, node, NULL)))
+        if (node && !(is_submitted = submit(slurm, attempt, node, NULL, NULL)))
             g_ptr_array_add(tried, (char *)node);
     }
     g_autoptr(GError) cause = NULL;
-    if (!is_submitted && !submit(slurm, attempt, NULL, &cause)) {
+    if (!is_submitted && !submit_anywhere(slurm, attempt, &cause)) {
         slurm->is_full = slurm->submissions->len;
         return error_set(error, slurm->is_full ? EAGAIN : EIO, "%s", cause->message);
     }
@@ -195,18 +222,19 @@ static bool has_ended(Slurm *slurm, const Submission *submission, const SlurmJob
         ending->how = g_strdup_printf("Slurm no longer knows its job %s", submission->id);
         return true;
     }
-    g_autofree char *done = job_path(job, "done/%u", submission->attempt.task);
+    Attempt attempt = submission->attempt;
     /* Slurm goes on completing a job for as long as its node is down. */
     bool is_completing = g_str_equal(queued->state, "COMPLETING");
     bool is_stranded = is_completing && *queued->node && !g_hash_table_contains(slurm->usable, queued->node);
-    if (!slurm_job_has_ended(queued) && !is_stranded && !(is_completing && access(done, F_OK) == 0))
+    if (!slurm_job_has_ended(queued) && !is_stranded && !(is_completing && success_exists(job, attempt.task)))
         return false;
-    g_autofree char *failed = job_path(job, "failed/%u", submission->attempt.task);
-    bool is_mute = g_str_equal(queued->state, "FAILED") && access(failed, F_OK) != 0;
-    if (is_mute)
-        g_hash_table_insert(slurm->shunned, GUINT_TO_POINTER(submission->attempt.task),
-                            (char *)g_intern_string(queued->node));
-    ending->is_blameless = is_stranded || slurm_job_was_let_down(queued);
+    /* One that failed without a word could not reach the store, as when its node's mount has died. */
+    g_autoptr(json_t) failure = NULL;
+    bool is_mute =
+        g_str_equal(queued->state, "FAILED") && failure_load(job, attempt, &failure, NULL) && !failure;
+    ending->is_blameless =
+        is_stranded || slurm_job_was_let_down(queued) ||
+        (is_mute && *queued->node && shun(slurm, attempt.task, g_intern_string(queued->node)));
     ending->how = g_strdup_printf(
         "Slurm's job %s ended as %s on %s%s", submission->id, queued->state,
         *queued->node ? queued->node : "no node",
@@ -347,7 +375,7 @@ Executor *slurm_open(const Job *job, const GPtrArray *tasks, GError **error)
                      .submissions = g_array_new(false, false, sizeof(Submission)),
                      .usable = usable,
                      .refused = g_hash_table_new(NULL, NULL),
-                     .shunned = g_hash_table_new(NULL, NULL),
+                     .shunned = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref),
                      .opened = now,
                      .last_answer = now};
     g_array_set_clear_func(slurm->submissions, submission_clear);

@@ -132,9 +132,9 @@ static Job *plan_and_create(Client *client, JobSpec *spec, PlanRequest *request,
          !error_set_errno(error, "cannot create %s", target)))
         return NULL;
     g_autoptr(Job) job = job_create(client->mount, spec, error);
-    if (!job || (*lock = job_lock(job, error)) < 0)
+    if (!job)
         return NULL;
-    if (!plan_save(job, plan.tasks, error)) {
+    if ((*lock = job_lock(job, error)) < 0 || !plan_save(job, plan.tasks, error)) {
         job_remove(job, lock, NULL);
         return NULL;
     }
@@ -157,21 +157,13 @@ int submit_run(void)
     return job ? launch(job, &lock) : command_fail(error);
 }
 
-/* Not even root may: the tasks would run the owner's commands with its rights. */
-static bool check_owner(const json_t *status, GError **error)
-{
-    return json_number_at(status, "uid") == geteuid() ||
-           error_set(error, EACCES, "job %lld is %s's, and only that user can resume it",
-                     json_number_at(status, "id"), json_text_at(status, "user"));
-}
-
 int submit_resume(const char *mount, unsigned id)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(Client) client = client_connect_mount(mount, &error);
     g_autoptr(json_t) status = client ? job_status(client, id, &error) : NULL;
-    g_autoptr(Job) job = status && check_owner(status, &error) ? job_open(mount, id, &error) : NULL;
-    if (!job)
+    g_autoptr(Job) job = status ? job_open(mount, id, &error) : NULL;
+    if (!job || !job_check_owner(job, &error))
         return command_fail(error);
     if (!options_read_means(&job->spec, &error))
         return command_wrong_call("%s", error->message);

@@ -106,12 +106,6 @@ static bool run_builtin(const Work *work, GError **error)
     return !status || error_set(error, EIO, "%s %s", work->job->spec.builtin, end);
 }
 
-static const char *node_name(void)
-{
-    const char *name = g_getenv("SLURMD_NODENAME");
-    return name ? name : g_get_host_name();
-}
-
 /* Returns the size that the log has after its heading, or -1. */
 static off_t open_log(const Job *job, Attempt attempt, int stream, GError **error)
 {
@@ -119,7 +113,7 @@ static off_t open_log(const Job *job, Attempt attempt, int stream, GError **erro
         job_path(job, "logs/%u.%s", attempt.task, stream == STDOUT_FILENO ? "out" : "err");
     g_auto(Fd) log = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
     off_t size = log < 0 ? -1 : lseek(log, 0, SEEK_END);
-    int added = size > 0 ? dprintf(log, "\n--- again, on %s ---\n", node_name()) : 0;
+    int added = size > 0 ? dprintf(log, "\n--- again, on %s ---\n", this_node()) : 0;
     if (size >= 0 && added >= 0 && dup2(log, stream) >= 0)
         return size + added;
     error_set_errno(error, "cannot write %s", path);
@@ -141,29 +135,6 @@ static char *read_tail(const Job *job, unsigned task, off_t start)
     for (int lines = 0; first > text && (first[-1] != '\n' || ++lines < TAIL_LINES);)
         first--;
     return g_strdup(first);
-}
-
-static bool record_success(const Work *work, const char *output, gint64 started, GError **error)
-{
-    const ReadCount *count = work->inputs->count;
-    g_autoptr(json_t) record =
-        json_pack("{s:o,s:o,s:f,s:I,s:I}", "output", json_exact(output), "node", json_text(node_name()),
-                  "seconds", (double)(g_get_monotonic_time() - started) / G_TIME_SPAN_SECOND, "bytes_read",
-                  (json_int_t)count->bytes, "bytes_local", (json_int_t)count->local_bytes);
-    g_autofree char *path = job_path(work->job, "done/%u", work->task->number);
-    return job_put_json(path, record, PUT_DURABLY | PUT_ONCE, error);
-}
-
-static bool record_failure(const Job *job, Attempt attempt, const GError *cause, off_t log_start,
-                           GError **error)
-{
-    g_autofree char *tail = read_tail(job, attempt.task, MAX(log_start, 0));
-    g_autoptr(json_t) record =
-        json_pack("{s:i,s:i,s:o,s:o,s:o,s:b}", "run", attempt.run, "attempt", attempt.number, "node",
-                  json_text(node_name()), "cause", json_text(cause->message), "stderr", json_text(tail),
-                  "is_final", error_code(cause) == EBADMSG);
-    g_autofree char *path = job_path(job, "failed/%u", attempt.task);
-    return job_put_json(path, record, 0, error);
 }
 
 static bool make_staged(const Job *job, const char *staged, GError **error)
@@ -189,10 +160,10 @@ static bool carry_out(const Job *job, Attempt attempt, GError **error)
         tree_remove(staged, NULL); /* else it goes with the column */
         return false;
     }
-    /* After a failure here the record may yet exist, so the output must stay. */
+    double seconds = (double)(g_get_monotonic_time() - started) / G_TIME_SPAN_SECOND;
     g_autoptr(GError) cause = NULL;
-    return record_success(&work, output, started, &cause) || error_code(cause) == EEXIST ||
-           error_move(error, &cause);
+    return success_record(job, task->number, output, *inputs->count, seconds, &cause) ||
+           error_code(cause) == EEXIST || error_move(error, &cause);
 }
 
 int task_run(const char *mount, unsigned id, Attempt attempt)
@@ -200,14 +171,14 @@ int task_run(const char *mount, unsigned id, Attempt attempt)
     signals_hold();
     g_autoptr(GError) error = NULL, cause = NULL;
     g_autoptr(Job) job = job_open(mount, id, &error);
-    if (!job)
+    if (!job || !job_check_owner(job, &error))
         return command_fail(error);
-    g_autofree char *done = job_path(job, "done/%u", attempt.task);
-    if (access(done, F_OK) == 0 || job_is_cancelled(job->client->mount, id, attempt.run))
+    if (success_exists(job, attempt.task) || job_is_cancelled(job->client->mount, id, attempt.run))
         return EXIT_DONE;
     off_t log_start = -1;
     if (open_log(job, attempt, STDOUT_FILENO, &cause) >= 0 &&
         (log_start = open_log(job, attempt, STDERR_FILENO, &cause)) >= 0 && carry_out(job, attempt, &cause))
         return EXIT_DONE;
-    return record_failure(job, attempt, cause, log_start, &error) ? EXIT_FAILED : command_fail(error);
+    g_autofree char *tail = log_start < 0 ? g_strdup("") : read_tail(job, attempt.task, log_start);
+    return failure_record(job, attempt, cause, tail, &error) ? EXIT_FAILED : command_fail(error);
 }

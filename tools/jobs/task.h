@@ -3,15 +3,8 @@
 
 #include "tools/jobs/inputs.h"
 
-/* `run` rises with each resume, and `number` with each attempt of a run. Both count from 1. */
-typedef struct {
-    unsigned task, run, number;
-} Attempt;
-
-/* Runs it and returns an exit status. It takes over the process's signals and standard streams.
- *
- * The outcome is a file of the job. done/TASK names the output in the staging column, and only one attempt
- * can make it. failed/TASK has the attempt and the cause. If the store cannot be reached there is neither. */
+/* Runs it, records its outcome unless the store cannot be reached, and returns an exit status. It takes over
+ * the process's signals and standard streams. */
 int task_run(const char *mount, unsigned id, Attempt attempt);
 
 /* The rest is shared with program.c. */

@@ -17,10 +17,11 @@ static int is_name(const struct dirent *entry)
     return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
 }
 
-static GPtrArray *list_names(const char *directory, GError **error)
+/* `directory` is its path, for messages. */
+static GPtrArray *list_names(int at, const char *name, const char *directory, GError **error)
 {
     struct dirent **entries;
-    int count = scandir(directory, &entries, is_name, alphasort);
+    int count = scandirat(at, name, &entries, is_name, alphasort);
     if (count < 0) {
         error_set_errno(error, "cannot list %s", directory);
         return NULL;
@@ -37,7 +38,7 @@ static GPtrArray *list_names(const char *directory, GError **error)
 static bool walk_below(const char *root, const char *parent, TreeVisitor visit, void *data, GError **error)
 {
     g_autofree char *directory = g_build_filename(root, parent, NULL);
-    g_autoptr(GPtrArray) names = list_names(directory, error);
+    g_autoptr(GPtrArray) names = list_names(AT_FDCWD, directory, directory, error);
     for (size_t i = 0; names && i < names->len; i++) {
         g_autofree char *key = key_join(parent, names->pdata[i]);
         g_autofree char *path = key_join(root, key);
@@ -56,21 +57,43 @@ bool tree_walk(const char *root, TreeVisitor visit, void *data, GError **error)
     return walk_below(root, "", visit, data, error);
 }
 
-bool tree_empty(const char *root, GError **error)
+static Fd open_for_emptying(int at, const char *name)
 {
-    if (access(root, R_OK | W_OK | X_OK) != 0 && chmod(root, S_IRWXU) != 0)
-        return errno == ENOENT || error_set_errno(error, "cannot empty %s", root);
-    g_autoptr(GPtrArray) names = list_names(root, error);
+    const int flags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
+    Fd directory = openat(at, name, flags);
+    if (directory < 0 && errno == EACCES && fchmodat(at, name, S_IRWXU, AT_SYMLINK_NOFOLLOW) == 0)
+        directory = openat(at, name, flags);
+    if (directory >= 0 && faccessat(directory, ".", W_OK | X_OK, 0) != 0)
+        fchmod(directory, S_IRWXU); /* if that fails, so will the first removal */
+    return directory;
+}
+
+/* It goes by descriptors, since root may be emptying a tree in which its owner swaps directories for links.
+ */
+static bool empty_at(int at, const char *name, const char *path, GError **error)
+{
+    g_auto(Fd) directory = open_for_emptying(at, name);
+    if (directory < 0)
+        return errno == ENOENT || error_set_errno(error, "cannot empty %s", path);
+    g_autoptr(GPtrArray) names = list_names(directory, ".", path, error);
     for (size_t i = 0; names && i < names->len; i++) {
-        g_autofree char *path = key_join(root, names->pdata[i]);
-        if (unlink(path) == 0 || errno == ENOENT)
-            continue;
-        if (errno != EISDIR)
-            return error_set_errno(error, "cannot remove %s", path);
-        if (!tree_remove(path, error))
-            return false;
+        const char *inner = names->pdata[i];
+        g_autofree char *inner_path = key_join(path, inner);
+        int result = unlinkat(directory, inner, 0);
+        if (result != 0 && errno == EISDIR) {
+            if (!empty_at(directory, inner, inner_path, error))
+                return false;
+            result = unlinkat(directory, inner, AT_REMOVEDIR);
+        }
+        if (result != 0 && errno != ENOENT)
+            return error_set_errno(error, "cannot remove %s", inner_path);
     }
     return names != NULL;
+}
+
+bool tree_empty(const char *root, GError **error)
+{
+    return empty_at(AT_FDCWD, root, root, error);
 }
 
 bool tree_remove(const char *root, GError **error)

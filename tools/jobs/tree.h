@@ -11,7 +11,8 @@ typedef bool (*TreeVisitor)(const char *key, const struct stat *status, void *da
 /* Visits all that is below `root`, a directory before what is in it, and follows no link. */
 bool tree_walk(const char *root, TreeVisitor visit, void *data, GError **error);
 
-/* Removes all that is below `root`, even in read-only directories. A missing root is no failure. */
+/* Removes all that is below `root`, even in read-only directories, and follows no link. A missing root is
+ * no failure. */
 bool tree_empty(const char *root, GError **error);
 bool tree_remove(const char *root, GError **error); /* and then the root */
 
