@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # The console's pages in headless Chromium, on a cluster. `make test-console-pages` installs that.
 
-BATS_TEST_TIMEOUT=400
+export BATS_TEST_TIMEOUT=400
 load ../harness/console
 
 teardown() {

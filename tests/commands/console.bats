@@ -42,10 +42,9 @@ log_in() {
 every() {
     local next=/api/v1/$2 page
     while [[ $next != null ]]; do
-        page=$(api "$1" "$next" "${@:4}")
-        jq -rc ".next, (.items[] | $3)" <<<"$page" >page
-        next=$(head -n 1 page)
-        tail -n +2 page
+        page=$(api "$1" "$next" "${@:4}" | jq -rc ".next, (.items[] | $3)")
+        next=$(head -n 1 <<<"$page")
+        tail -n +2 <<<"$page"
     done | paste -sd ' '
 }
 
@@ -55,7 +54,7 @@ every() {
     local pair
     for pair in reader:65534 steward:1; do
         (cd / && as_user "${pair#*:}" "$(command -v regionfs)" job run --source "$MNT/study/image" --row tapping/README \
-            --target "$TABLE/${pair%:*}" --map 'echo "<b>$1"')
+            --target "$TABLE/${pair%:*}" --map "echo \"<b>\$1\"")
         export "JOB_OF_${pair%:*}=$(every "${pair%:*}" jobs .id)"
     done
     /usr/bin/python3 "$BATS_TEST_DIRNAME/console_walk.py"
@@ -143,8 +142,8 @@ every() {
 }
 
 @test "directories and ranges page, keep odd names, and leave out what is closed" {
-    mkdir -p "$TABLE"/{c/{a,closed,z},d}
-    touch "$TABLE"/c/{a/{1,2},closed/1,z/1,$'\xff %&\n'}
+    mkdir -p "$TABLE"/c/{a,closed,z} "$TABLE/d"
+    touch "$TABLE"/c/{a/1,a/2,closed/1,z/1} "$TABLE"/c/$'\xff %&\n'
     chmod 700 "$TABLE/c/closed"
     local name=${TABLE##*/}
     same "$(every reader "directories/$name?limit=1" .name)" 'c d'
@@ -154,8 +153,8 @@ every() {
     refuses 403 'Permission denied' reader "directories/$name/c/closed"
     refuses 403 'Permission denied' reader "files/$name/c/closed/missing"
     refuses 403 'Permission denied' reader files/.console/users/admin
-    refuses 400 '' reader sql --json '{"sql": "SELECT * FROM \".console\""}' ||
-        refuses 403 '' reader sql --json '{"sql": "SELECT * FROM \".console\""}'
+    api admin sql --json '{"sql": "SELECT users FROM \".console\""}' | grep argon2 >/dev/null
+    refuses 400 '' reader sql --json '{"sql": "SELECT users FROM \".console\""}'
 }
 
 @test "a download is the row, or a range of it, and never a page" {
@@ -328,17 +327,18 @@ PYTHON
     regionfs table create "$TABLE" --column quagga --region-size 4K
     head -c 3000 /dev/zero | tee "$TABLE"/quagga/quagga{1,2,3} >/dev/null
     regionfs regions "$TABLE" >/dev/null
-    has_split() { api stranger /metrics | tee metrics | grep '^regionfs_region_splits_total [1-9]'; }
+    has_split() { api stranger /metrics | tee scraped | grep '^regionfs_region_splits_total [1-9]'; }
     eventually has_split
-    grep '^regionfs_operation_duration_seconds_count{operation="write"} [1-9]' metrics
+    grep '^regionfs_operation_duration_seconds_count{operation="write"} [1-9]' scraped
     grep '^regionfs_console_request_duration_seconds_count{route="metrics"} [1-9]' <(api stranger /metrics)
-    run ! grep -iE "quagga|flood|study|${TABLE##*/}" metrics
+    run ! grep -iE "quagga|flood|study|${TABLE##*/}" scraped
     [[ -x $PROJECT/build/promtool ]] || skip_unless_in_ci 'it needs make build/promtool'
-    "$PROJECT/build/promtool" check metrics <metrics
+    "$PROJECT/build/promtool" check metrics <scraped
 }
 
 @test "a console serves TLS, publishes to strangers, and outlasts its mount" {
-    local MNT=$MOUNT_DIRECTORY/second
+    use_second_mount() { MNT=$MOUNT_DIRECTORY/second; }
+    use_second_mount
     rig_for_test
     rig_start second mounted regionfs mount -f "$PWD/store" "$MNT"
     record a/open '{"title": "Open"}'

@@ -7,9 +7,12 @@ const BOX = {width: 168, height: 52};
 const GAP = {x: 56, y: 36};
 const NAME_CHARACTERS = 18;
 
+// In each stage, the steps that are needed soonest go on top, so that fewer arrows cross.
 function layOut(steps) {
+  const needed = new Map(steps.map((step) => [step.name, steps.length]));
+  steps.forEach((step) => step.after.forEach((name) => needed.set(name, Math.min(needed.get(name), step.stage))));
   const filled = [];
-  return new Map(steps.map((step) => {
+  return new Map([...steps].sort((a, b) => needed.get(a.name) - needed.get(b.name)).map((step) => {
     const row = filled[step.stage] || 0;
     filled[step.stage] = row + 1;
     return [step.name, {x: 1 + step.stage * (BOX.width + GAP.x), y: 1 + row * (BOX.height + GAP.y)}];

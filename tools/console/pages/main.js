@@ -62,7 +62,9 @@ async function visit() {
   show(main, nodes);
   main.removeAttribute('aria-busy');
   window.scrollTo(0, 0);
-  (main.querySelector('[data-focus]') || main).focus({preventScroll: true});
+  const start = main.querySelector('[data-focus]') || main;
+  start.focus({preventScroll: true});
+  if (start.value) start.setSelectionRange(start.value.length, start.value.length);
 }
 
 document.querySelector('#skip').addEventListener('click', () => main.focus());

@@ -28,7 +28,7 @@ function qualityCard(record) {
       el('li', {'data-standard': name},
         el('div.title', null, el('span', null, name, el('small', null, ` × ${record.weights[name]}`)), score.toFixed(2)),
         meter(score),
-        record.advice[name] && el('p.note', null, `To raise it: ${record.advice[name]}.`)))));
+        record.advice[name] && el('p.note', null, `To raise it, ${record.advice[name]}.`)))));
 }
 
 export async function recordPage({id}) {

@@ -122,13 +122,14 @@ export async function searchPage(values) {
     }, (error) => show(facetArea, failure(error)));
   }
   const outcome = outcomeArea();
+  const aside = el('aside', {tabindex: -1}, weightsCard(isFound ? found.weights : await get('/weights'), rank), facetArea);
   return [
     el('div.unseen', null, heading('Search')),
     form('search', outcome, ({q}) => go('/search', {...values, q, offset: 0}),
       el('input', {type: 'search', name: 'q', value: values.q, 'aria-label': 'Query', 'data-focus': true,
         placeholder: 'Words, "a phrase", -not, prefix*, after:2020, sort:newest, show:data'}),
       submit('Search')),
-    el('div.columns', null, list,
-      el('aside', null, weightsCard(isFound ? found.weights : await get('/weights'), rank), facetArea)),
+    el('p.narrow-only', null, button('Weights and filters ↓', outcome, () => aside.focus())),
+    el('div.columns', null, list, aside),
   ];
 }
