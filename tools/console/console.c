@@ -3,14 +3,13 @@
 #include "tools/cluster/foreground.h"
 #include "tools/command.h"
 #include "tools/console/accounts.h"
+#include "tools/console/query_process.h"
 #include "tools/console/server.h"
 
-#include <sqlite3.h>
-
 #define LISTEN_DEFAULT "127.0.0.1:7480"
-#define SQL_BYTES_MAX (512 * MIB) /* for all queries together */
 
 static char *listen_at, *certificate_file, *key_file, *publish_as;
+static gboolean answers_query;
 
 static const GOptionEntry options[] = {
     {"listen", 0, 0, G_OPTION_ARG_FILENAME, &listen_at, "Where to listen; " LISTEN_DEFAULT " by default",
@@ -21,6 +20,7 @@ static const GOptionEntry options[] = {
      "FILE"},
     {"publish-as", 0, 0, G_OPTION_ARG_FILENAME, &publish_as,
      "Give /data.json to anyone, with the records that this Unix user may read", "USER"},
+    {QUERY_PROCESS_OPTION, 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &answers_query, NULL, NULL},
     {0},
 };
 
@@ -38,10 +38,11 @@ static char *find_mount(const char *path, GError **error)
 
 static int run(char **arguments)
 {
+    if (answers_query)
+        return query_process_main(arguments[0]);
     if (key_file && !certificate_file)
         return command_wrong_call("--key-file goes with --certificate");
     foreground_begin();
-    sqlite3_hard_heap_limit64(SQL_BYTES_MAX);
     g_autoptr(GError) error = NULL;
     g_autofree char *mount = find_mount(arguments[0], &error), *certificate = NULL, *key = NULL;
     if (!mount || (certificate_file &&

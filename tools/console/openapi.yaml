@@ -348,7 +348,7 @@ paths:
   /api/v1/sql:
     post:
       operationId: sql
-      summary: Run one SELECT; 422 past 10 seconds or 32 MiB
+      summary: Run one SELECT; 422 past 10 seconds, 256 MiB of memory or 32 MiB of result
       description: Each page runs the query again. CSV is the whole result, made safe for a spreadsheet.
       x-role: reader
       parameters:

@@ -151,11 +151,9 @@ static void append_argument(GString *url, const char *name, const char *value)
     g_string_append_uri_escaped(url, value, "/:,", false);
 }
 
-bool reply_linked(Request *request, json_t *object, const char *argument, const char *value)
+char *request_url_with(const Request *request, const char *argument, const char *value)
 {
-    if (!object)
-        return false;
-    g_autoptr(GString) url = g_string_append_uri_escaped(g_string_new(NULL), request->path, "/:%", false);
+    GString *url = g_string_append_uri_escaped(g_string_new(NULL), request->path, "/:%", false);
     g_string_append_c(url, '?');
     for (unsigned i = 0; i < request->query_names->len; i++) {
         const char *name = request->query_names->pdata[i];
@@ -164,8 +162,16 @@ bool reply_linked(Request *request, json_t *object, const char *argument, const 
         append_argument(url, name, request_text(request, name));
         g_string_append_c(url, '&');
     }
-    append_argument(url, argument, value ? value : "");
-    json_object_set_new(object, "next", value ? json_string(url->str) : json_null());
+    append_argument(url, argument, value);
+    return g_string_free(url, false);
+}
+
+bool reply_linked(Request *request, json_t *object, const char *argument, const char *value)
+{
+    if (!object)
+        return false;
+    g_autofree char *url = value ? request_url_with(request, argument, value) : NULL;
+    json_object_set_new(object, "next", url ? json_string(url) : json_null());
     return reply_json(request, object);
 }
 

@@ -14,7 +14,7 @@ typedef struct {
     char *mount;
     Pool *pool;
     Sessions *sessions;
-    Gate queries;           /* SQL and images, which take this process's own CPU and memory */
+    Gate queries;           /* SQL and images, which take this machine's own CPU and memory */
     const char *publish_as; /* the Unix user as whom anyone may read /data.json, or NULL */
     char *cookie_name;
     bool has_tls;
@@ -79,7 +79,10 @@ void reply_failure(Request *request, const GError *error);
 /* Makes a browser save the reply, whatever it holds. `name` is any bytes. */
 void reply_as_download(Request *request, const char *name);
 
-/* Adds "next" to an object: this request's URL with another value for one argument, or null if `value` is. */
+/* This request's URL with another value for one argument. The caller frees it. */
+char *request_url_with(const Request *request, const char *argument, const char *value);
+
+/* Adds "next" to an object: that URL, or null if `value` is NULL. */
 bool reply_linked(Request *request, json_t *object, const char *argument, const char *value);
 
 /* The same for an object that has a "total", and for one page of a whole array. */
