@@ -31,7 +31,8 @@ RouteHandler api_search, api_facets, api_record, api_weights, api_save_weights, 
 RouteHandler api_tables, api_directory, api_range, api_download;
 RouteHandler api_preview, api_slice, api_flow;
 RouteHandler api_sql;
-RouteHandler api_cluster, api_regions, api_balance, api_metrics, api_health;
+RouteHandler api_cluster, api_regions, api_balance;
+RouteHandler api_metrics, api_health;
 RouteHandler api_jobs, api_job, api_job_log, api_cancel_job;
 RouteHandler api_session, api_log_in, api_log_out, api_change_password, api_add_token, api_revoke_token;
 RouteHandler api_users, api_add_user, api_change_user, api_remove_user, api_audit;

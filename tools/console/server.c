@@ -175,8 +175,11 @@ static enum MHD_Result answer(Console *console, struct MHD_Connection *connectio
     g_autoptr(GError) error = NULL;
     const Route *route = route_find(&request, method, allowed, &error);
     if (!route || !admit(&request, route, &error) || !route_check_arguments(route, &request, &error) ||
-        !parse_body(&request, upload, &error) || !route->run(&request, &error))
+        !parse_body(&request, upload, &error) || !route->run(&request, &error)) {
+        if (!error)
+            error_set(&error, EIO, "the reply cannot be written as JSON");
         reply_failure(&request, error);
+    }
     if (request.status == MHD_HTTP_METHOD_NOT_ALLOWED)
         reply_header(&request, MHD_HTTP_HEADER_ALLOW, "%s", allowed->str);
     if (request.status == MHD_HTTP_INTERNAL_SERVER_ERROR)
@@ -280,7 +283,8 @@ static bool start_daemon(Server *server, const ServerOptions *options, GError **
     server->daemon = MHD_start_daemon(
         MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | (has_tls ? MHD_USE_TLS : 0), 0, NULL,
         NULL, on_request, &server->console, MHD_OPTION_LISTEN_SOCKET, listener, MHD_OPTION_CONNECTION_LIMIT,
-        CONNECTIONS_MAX, MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
+        CONNECTIONS_MAX, MHD_OPTION_PER_IP_CONNECTION_LIMIT, CONNECTIONS_PER_ADDRESS,
+        MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
         (size_t)HEAD_BYTES_MAX, MHD_OPTION_NOTIFY_COMPLETED, on_request_end, NULL,
         MHD_OPTION_UNESCAPE_CALLBACK, leave_encoded, NULL, MHD_OPTION_ARRAY, tls, MHD_OPTION_END);
     if (!server->daemon && has_tls)

@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "base/limits.h"
 
-enum { CONNECTIONS_MAX = 512, IDLE_SECONDS = 30 };
+enum { CONNECTIONS_MAX = 512, CONNECTIONS_PER_ADDRESS = 256, IDLE_SECONDS = 30 };
 #define BODY_BYTES_MAX (256 * KIB)
 #define HEAD_BYTES_MAX (128 * KIB) /* the URL and the headers */
 
