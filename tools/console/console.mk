@@ -16,7 +16,7 @@ programs-plain: | build/promtool
 
 lint-console: ## Run ESLint on the console's pages
 	@scripts/install-packages eslint
-	NODE_PATH=/usr/share/nodejs eslint tools/console/pages
+	NODE_PATH=/usr/share/nodejs eslint --format unix tools/console/pages
 
 test-console-pages: all ## Drive the console's pages in headless Chromium, as root
 	@scripts/install-packages $(TEST_PACKAGES) $(BROWSER_PACKAGES)

@@ -31,8 +31,13 @@ export async function request(method, path, body) {
   throw new Error(failure.cause);
 }
 
+// A whole number past 2^53, such as a long ID, would be rounded.
+function keepDigits(name, value, {source} = {}) {
+  return typeof value === 'number' && !Number.isSafeInteger(value) && /^-?\d+$/.test(source) ? source : value;
+}
+
 export async function send(method, path, body) {
-  return (await request(method, path, body)).json();
+  return JSON.parse(await (await request(method, path, body)).text(), keepDigits);
 }
 
 export function get(path, values) {

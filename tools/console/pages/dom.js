@@ -149,22 +149,25 @@ export function pagedTable(columns, first, fetchPage) {
   return [grid, next && el('p', null, more), outcome];
 }
 
-// Draws what `load` gives, and again whenever that changes, for as long as `area` is on the page.
+// Gives `parent` these children, but keeps those that are alike, and with them the focus and the scrolling.
+function patch(parent, children) {
+  if (parent.childNodes.length !== children.length) {
+    show(parent, children);
+    return;
+  }
+  children.forEach((child, i) => {
+    const old = parent.childNodes[i];
+    if (old.cloneNode().isEqualNode(child.cloneNode())) patch(old, [...child.childNodes]);
+    else old.replaceWith(child);
+  });
+}
+
+// Draws what `load` gives, again and again, for as long as `area` is on the page. It must get there at once.
 export async function live(area, load, draw) {
-  let shown = null;
-  const refresh = async () => {
-    const value = await load();
-    if (JSON.stringify(value) !== shown) show(area, draw(value));
-    shown = JSON.stringify(value);
-  };
+  const refresh = async () => patch(area, nodesOf([draw(await load())]));
   const repeat = () => setTimeout(async () => {
     if (!area.isConnected) return;
-    if (!document.hidden) {
-      await refresh().catch((error) => {
-        shown = null;
-        show(area, failure(error));
-      });
-    }
+    if (!document.hidden) await refresh().catch((error) => patch(area, [failure(error)]));
     repeat();
   }, 1500);
   await refresh();

@@ -84,7 +84,7 @@ export async function jobPage(values) {
   const id = Number(values.id);
   const area = el('div');
   const outcome = outcomeArea();
+  const logs = await logCard(id, Number(values.task) || 1);
   await live(area, () => get(`/jobs/${id}`), (job) => details(job, outcome));
-  return [el('nav.trail', {'aria-label': 'Path'}, link('/jobs', {}, 'Jobs')), heading(`Job ${id}`), outcome, area,
-    await logCard(id, Number(values.task) || 1)];
+  return [el('nav.trail', {'aria-label': 'Path'}, link('/jobs', {}, 'Jobs')), heading(`Job ${id}`), outcome, area, logs];
 }

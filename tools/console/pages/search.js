@@ -103,9 +103,10 @@ export async function searchPage(values) {
     Object.assign(values, {weights, offset: 0});
     if (isRanking) return;
     isRanking = true;
+    const url = location.hash;
     show(list, await search().then((found) => results(found, values), failure));
     isRanking = false;
-    if (!list.isConnected) return;
+    if (location.hash !== url) return;
     history.replaceState(null, '', pageUrl('/search', values));
     drawFilters();
     if (values.weights !== weights) rank(values.weights);
