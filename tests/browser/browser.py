@@ -4,6 +4,7 @@ import base64
 import json
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 from selenium import webdriver
@@ -14,7 +15,9 @@ from selenium.webdriver.common.by import By
 from selenium.webdriver.support.ui import WebDriverWait
 
 CONSOLE = os.environ["CONSOLE"]
+MNT = Path(os.environ["MNT"])
 WIDTHS = {"narrow": 390, "wide": 1240}
+HEIGHT = 800
 FLAGS = [
     "--headless",
     "--disable-gpu",
@@ -29,6 +32,10 @@ FLAGS = [
 ]
 
 
+def regionfs(*arguments):
+    return subprocess.run(["regionfs", *map(str, arguments)], check=True, stdout=subprocess.PIPE, timeout=120).stdout
+
+
 class Browser:
     def __enter__(self):
         options = webdriver.ChromeOptions()
@@ -38,7 +45,7 @@ class Browser:
         options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
         self.driver = webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options)
         self.driver.execute_cdp_cmd("Browser.setDownloadBehavior", {"behavior": "allow", "downloadPath": os.getcwd()})
-        self.resize(WIDTHS["wide"], 800)
+        self.resize(WIDTHS["wide"], HEIGHT)
         return self
 
     def __exit__(self, failure, *_):
@@ -50,8 +57,16 @@ class Browser:
         finally:
             self.driver.quit()
 
+    def complaints(self):
+        """Those since the last call."""
+        return [entry["message"] for entry in self.driver.get_log("browser") if entry["level"] in ("SEVERE", "WARNING")]
+
+    def was_refused(self, status):
+        complaints = self.complaints()
+        assert complaints and all(f"status of {status}" in each for each in complaints), complaints
+
     def check_logs(self):
-        complaints = [entry for entry in self.driver.get_log("browser") if entry["level"] in ("SEVERE", "WARNING")]
+        complaints = self.complaints()
         assert not complaints, complaints
         events = [json.loads(entry["message"])["message"] for entry in self.driver.get_log("performance")]
         urls = [event["params"]["request"]["url"] for event in events if event["method"] == "Network.requestWillBeSent"]
@@ -65,8 +80,11 @@ class Browser:
     def until(self, condition):
         return WebDriverWait(self.driver, 60, 0.05, [StaleElementReferenceException]).until(lambda _: condition())
 
+    def evaluate(self, expression, *arguments):
+        return self.driver.execute_script(f"return {expression}", *arguments)
+
     def texts(self, selector):
-        return self.driver.execute_script("return [...document.querySelectorAll(arguments[0])].map((e) => e.innerText)", selector)
+        return self.evaluate("[...document.querySelectorAll(arguments[0])].map((each) => each.innerText)", selector)
 
     def text(self, selector="main"):
         return "\n".join(self.texts(selector))
@@ -88,7 +106,7 @@ class Browser:
         """Presses Tab until the focus is on what has this text or name. The tests use no mouse."""
         for _ in range(100):
             self.press(Keys.TAB)
-            if label in self.driver.execute_script("const e = document.activeElement; return [e.innerText, e.name]"):
+            if label in self.evaluate("[document.activeElement.innerText, document.activeElement.name]"):
                 return
         raise AssertionError(f"the keyboard does not reach {label}")
 
@@ -102,14 +120,24 @@ class Browser:
         self.press(name, Keys.TAB, os.environ["PASSWORD"], Keys.ENTER)
         self.sees("Weights")
 
+    def save(self, name, width, height):
+        if os.environ.get("SCREENSHOTS"):
+            self.resize(width, height)
+            path = Path(os.environ["SCREENSHOTS"], f"{name}.png")
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(base64.b64decode(self.driver.execute_cdp_cmd("Page.captureScreenshot", {})["data"]))
+            self.resize(WIDTHS["wide"], HEIGHT)
+
     def look(self, name):
         """Checks that the page fits a phone and a desktop."""
         for kind, width in WIDTHS.items():
             self.resize(width, 300)
-            wide, high = self.driver.execute_script("const e = document.documentElement; return [e.scrollWidth, e.scrollHeight]")
+            wide, high = self.evaluate("[document.documentElement.scrollWidth, document.documentElement.scrollHeight]")
             assert wide <= width, f"{name} is {wide} pixels wide on a screen of {width}"
-            self.resize(width, min(high, 1500))
-            if os.environ.get("SCREENSHOTS"):
-                picture = self.driver.execute_cdp_cmd("Page.captureScreenshot", {})["data"]
-                Path(os.environ["SCREENSHOTS"]).mkdir(parents=True, exist_ok=True)
-                Path(os.environ["SCREENSHOTS"], f"{name}-{kind}.png").write_bytes(base64.b64decode(picture))
+            self.save(f"{name}-{kind}", width, min(high, 1500))
+        self.resize(WIDTHS["wide"], HEIGHT)
+
+    def pose(self, name, height):
+        """Saves a picture for docs/images."""
+        self.evaluate("document.activeElement.blur(), scrollTo(0, 0)")
+        self.save(f"docs/{name}", 1000, height)

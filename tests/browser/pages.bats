@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
-# The console's pages in headless Chromium, on a cluster. `make test-console-pages` installs that.
+# The console's pages in headless Chromium. `make test-console-pages` installs that.
+# Each visit is by keyboard, and fails if a page overflows a phone, logs an error or asks another host.
 
 export BATS_TEST_TIMEOUT=400
 load ../harness/console
@@ -8,14 +9,24 @@ teardown() {
     console_and_mount_stop
 }
 
-@test "every page works by keyboard, fits a phone, logs no error and asks no other host" {
+visit() {
+    console_add_users
+    console_start console
+    enter_test
+    /usr/bin/python3 -B "$BATS_TEST_DIRNAME/$1"
+}
+
+@test "every page works on a cluster, empty and with real catalogs" {
     needs_root
     needs_shared .
     export CLUSTER=1
     mount_start allow_other
     rig_start_node four --cpus 2 --mips 1000
-    console_add_users
-    console_start console
-    enter_test
-    /usr/bin/python3 -B "$BATS_TEST_DIRNAME/tour.py"
+    visit tour.py
+}
+
+@test "the pages work on one machine, and say what went wrong" {
+    needs_root
+    mount_start allow_other
+    visit examples.py
 }

@@ -5,9 +5,8 @@ import os
 import subprocess
 from pathlib import Path
 
-from browser import Browser, Keys
+from browser import MNT, Browser, Keys, regionfs
 
-MNT = Path(os.environ["MNT"])
 BRAIN = Path("/usr/share/mricron/templates/ch2.nii.gz")
 MARKUP = '<img src="http://192.0.2.1/x" onerror="alert(1)">'
 FLOW = """[flow]
@@ -26,21 +25,20 @@ command = make report
 """
 
 
-def regionfs(*arguments):
-    return subprocess.run(["regionfs", *map(str, arguments)], check=True, stdout=subprocess.PIPE, timeout=120).stdout
-
-
 def ranked(query):
-    return [" ".join(result["title"].split()) for result in json.loads(regionfs("search", MNT, f"{query} limit:20", "--json"))]
+    results = json.loads(regionfs("search", MNT, f"{query} limit:20", "--json"))
+    return [" ".join(result["title"].split()) for result in results]
 
 
 def fill_store():
     shared = Path(os.environ["SHARED"])
     regionfs("import", MNT, shared / "catalogs/us-gsa.data.json", shared / "catalogs/us-dhs.data.json")
-    (MNT / "registry/description/markup").write_text(json.dumps({"title": MARKUP, "landingPage": "javascript://a/%0aalert(1)"}))
+    hostile = {"title": MARKUP, "landingPage": "javascript://a/%0aalert(1)"}
+    (MNT / "registry/description/markup").write_text(json.dumps(hostile))
     (MNT / "registry/description/draft").write_text('{"title": "Unfinished",\n')
     Path("cuts").write_text("".join(f"ds003/sub-{number:02}\n" for number in range(2, 14)))
-    regionfs("table", "create", MNT / "study", "--column", "image", "--column", "meta:age", "--column", "flows", "--pre-split", "cuts")
+    columns = [f"--column={name}" for name in ("image", "meta:age", "flows")]
+    regionfs("table", "create", MNT / "study", *columns, "--pre-split", "cuts")
     subprocess.run(["tar", "-xzf", shared / "bids/ds003.tar.gz", "-C", MNT / "study/image"], check=True, timeout=120)
     (MNT / "study/meta:age/ds003").mkdir()
     for number in range(1, 14):
@@ -54,7 +52,7 @@ def empty_pages(browser):
     browser.visit("/search", "Log in")
     browser.look("login")
     browser.log_in("admin")
-    pages = {"search": "no records", "tables": "no table", "sql": "Run", "jobs": "no job", "cluster": "Regions", "problems": "is valid"}
+    pages = dict(search="no records", tables="no table", sql="Run", jobs="no job", cluster="Regions", problems="valid")
     for page, text in pages.items():
         browser.visit(f"/{page}", text)
         browser.look(f"{page}-empty")
@@ -131,6 +129,7 @@ def cluster(browser):
     browser.choose("Balance now", "Ordered")
     browser.until(lambda: browser.texts("rect.coming") and "Every region" not in browser.text())
     browser.look("cluster")
+    browser.pose("cluster", 900)
     limit_moves("1G")
     browser.sees("Every region is where it should be")
 
@@ -139,7 +138,8 @@ def jobs(browser):
     source = ["job", "run", "--source", MNT / "study/image", "--glob", "*_T1w.nii.gz", "--on", "local"]
     regionfs(*source, "--target", MNT / "study/sums", "--builtin", "checksum")
     program = f"echo '{MARKUP}'; case $1 in *sub-01*) ;; *) exec sleep 100 ;; esac"
-    with subprocess.Popen(["timeout", "120", "regionfs", *source, "--target", MNT / "study/qc", "--map", program]) as job:
+    command = ["timeout", "120", "regionfs", *source, "--target", MNT / "study/qc", "--map", program]
+    with subprocess.Popen(command) as job:
         try:
             browser.visit("/jobs", "1 of 13")
             browser.look("jobs")
@@ -153,6 +153,7 @@ def jobs(browser):
     browser.choose("Draw as a flow", "Step")
     assert (len(browser.texts(".graph rect")), len(browser.texts(".graph .edge"))) == (4, 3)
     browser.look("flow")
+    browser.pose("flow", 400)
 
 
 def administration(browser):

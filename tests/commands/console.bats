@@ -153,8 +153,9 @@ every() {
     refuses 403 'Permission denied' reader "directories/$name/c/closed"
     refuses 403 'Permission denied' reader "files/$name/c/closed/missing"
     refuses 403 'Permission denied' reader files/.console/users/admin
+    refuses 403 'Permission denied' reader rows/.console/users
     api admin sql --json '{"sql": "SELECT users FROM \".console\""}' | grep argon2 >/dev/null
-    refuses 400 '' reader sql --json '{"sql": "SELECT users FROM \".console\""}'
+    refuses 403 'Permission denied' reader sql --json '{"sql": "SELECT users FROM \".console\""}'
 }
 
 @test "a download is the row, or a range of it, and never a page" {
@@ -232,7 +233,28 @@ PYTHON
     same "$(every reader 'sql?limit=1' . --json "$query")" '["a","=1+1"] ["b",-4]'
     same "$(api reader 'sql?format=csv' --json "$query" | tr -d '"\r')" $'key,note\na,\'=1+1\nb,-4'
     refuses 400 '' admin sql --json "{\"sql\": \"DELETE FROM ${TABLE##*/}\"}"
-    refuses 422 '32 MiB' reader sql --json '{"sql": "SELECT zeroblob(12000000) FROM (VALUES (1), (2), (3))"}'
+    same "$(api reader sql --json '{"sql": "SELECT 0.1 AS a, 0.1 + 0.2 AS b, 1e999 AS c, 9007199254740993 AS d"}')" \
+        '{"columns":["a","b","c","d"],"items":[[0.1,0.30000000000000004,null,9007199254740993]],"next":null}'
+}
+
+@test "a query is held to its memory and to the size of a result" {
+    refuses 422 '256.0 MiB of memory' reader sql --json '{"sql": "SELECT length(hex(zeroblob(100000000)))"}'
+    refuses 422 '32 MiB' reader sql --json '{"sql": "SELECT zeroblob(40000000)"}'
+}
+
+# bats test_tags=long
+@test "a query is held to its time, even inside one function" {
+    local text="replace(hex(zeroblob(4000000)), 0, 1)"
+    refuses 422 'at most 10 s' reader sql --json "{\"sql\": \"SELECT instr($text || $text, $text || 0)\"}"
+}
+
+# bats test_tags=long
+@test "results that nobody reads cannot fill the memory" {
+    /usr/bin/python3 "$BATS_TEST_DIRNAME/console_limits.py" unread_results
+}
+
+@test "one address cannot take all connections" {
+    /usr/bin/python3 "$BATS_TEST_DIRNAME/console_limits.py" connections
 }
 
 @test "a wrong request gets JSON with its status and cause" {
@@ -336,11 +358,27 @@ PYTHON
     "$PROJECT/build/promtool" check metrics <scraped
 }
 
-@test "a console serves TLS, publishes to strangers, and outlasts its mount" {
-    use_second_mount() { MNT=$MOUNT_DIRECTORY/second; }
-    use_second_mount
+mount_second() {
+    MNT=$MOUNT_DIRECTORY/second
     rig_for_test
     rig_start second mounted regionfs mount -f "$PWD/store" "$MNT"
+}
+
+# bats test_tags=long
+@test "/healthz and /metrics answer while the daemon hangs" {
+    mount_second
+    console_start watcher
+    rig_pause second
+    refuses 503 'does not answer' stranger /healthz
+    api stranger /metrics | grep -x 'regionfs_up 0'
+    rig_resume second
+    eventually api stranger /healthz
+    rig_stop watcher
+    rig_stop second
+}
+
+@test "a console serves TLS, publishes to strangers, and outlasts its mount" {
+    mount_second
     record a/open '{"title": "Open"}'
     record a/closed '{"title": "Closed"}'
     chmod 600 "$MNT/registry/description/a/closed"

@@ -29,12 +29,14 @@ class Caller:
 
     def call(self, method, path, body=None, headers=None):
         headers = {**self.headers, "Content-Type": "application/json", **(headers or {})}
-        self.connection.request(method, path, body and json.dumps(body), headers)
+        given = {name: value for name, value in headers.items() if value is not None}
+        self.connection.request(method, path, body and json.dumps(body), given)
         reply = self.connection.getresponse()
         content, media_type = reply.read(), reply.getheader("Content-Type").split(";")[0]
         value = json.loads(content) if media_type == "application/json" else content
         if reply.getheader("Set-Cookie") and self.role != "anyone":
-            self.headers = {"Cookie": reply.getheader("Set-Cookie").split(";")[0], "X-CSRF-Token": value["csrf_token"] or ""}
+            cookie = reply.getheader("Set-Cookie").split(";")[0]
+            self.headers = {"Cookie": cookie, "X-CSRF-Token": value["csrf_token"] or ""}
         return reply.status, media_type, value
 
     def done(self, *request):
@@ -115,9 +117,10 @@ def check_description():
         parameters = [resolved(each) for each in operation.get("parameters", [])]
         named = {place: [each["name"] for each in parameters if each["in"] == place] for place in ("path", "query")}
         assert named["path"] == re.findall(r"{(\w+)}", path), name
-        described[name] = {"name": name, "method": method, "path": path, "role": operation["x-role"], "arguments": named["query"]}
+        described[name] = dict(name=name, method=method, path=path, role=operation["x-role"], arguments=named["query"])
     served = {route["name"]: route for route in admin.done("GET", V1)["routes"]}
-    assert served.keys() == described.keys() == WALK.keys(), (served.keys() ^ described.keys(), served.keys() ^ WALK.keys())
+    for names in described.keys(), WALK.keys():
+        assert names == served.keys(), names ^ served.keys()
     for name, route in served.items():
         assert route == described[name], (route, described[name])
 
@@ -135,8 +138,9 @@ def walk(name, least, placeholders=(), body=None, success=200):
         values = iter(each(caller) if callable(each) else each for each in placeholders)
         path = re.sub(r"{\w+}", lambda _: next(values), template)
         if method != "GET" and least != "anyone" and caller.role != "anyone":
-            status, _, value = caller.call(method, path, body, {"X-CSRF-Token": "forged"})
-            assert status == 403 and "X-CSRF-Token" in value["cause"], (name, caller.role, value)
+            for forged in None, "", callers[1 if caller is admin else -1].headers["X-CSRF-Token"]:
+                status, _, value = caller.call(method, path, body, {"X-CSRF-Token": forged})
+                assert status == 403 and "X-CSRF-Token" in value["cause"], (name, caller.role, value)
         status, media_type, value = caller.call(method, path, body)
         is_admitted = ROLES.index(caller.role) >= ROLES.index(least)
         expected = success if is_admitted else 401 if caller.role == "anyone" else 403

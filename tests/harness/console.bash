@@ -55,11 +55,3 @@ refuses() {
         return 1
     }
 }
-
-# same ACTUAL EXPECTED
-same() {
-    [[ $1 == "$2" ]] || {
-        printf 'expected: %s\n but got: %s\n' "$2" "$1" >&2
-        return 1
-    }
-}
