@@ -23,6 +23,7 @@ typedef struct {
     uint64_t term;   /* the schema's, when the head was made */
     uint64_t erased; /* no page has an event below this number */
     FeedSpan span;
+    uint64_t last_load; /* the latest time of a loaded cell's event */
 } Head;
 
 static uint64_t nanoseconds_now(void)
@@ -40,6 +41,7 @@ static void put_head(Change *change, const Head *head)
     put_varint(out, head->erased);
     put_varint(out, head->span.first);
     put_varint(out, head->span.next);
+    put_varint(out, head->last_load);
     g_autoptr(GBytes) record = g_byte_array_free_to_bytes(out);
     change_use_reserve(change);
     change_put(change, &HEAD, record);
@@ -63,6 +65,7 @@ static bool get_head(Change *change, Head *head, GError **error)
     head->erased = take_varint(&in);
     head->span.first = take_varint(&in);
     head->span.next = take_varint(&in);
+    head->last_load = take_varint(&in);
     return reader_finish(&in, "head of a feed", error);
 }
 
@@ -239,13 +242,17 @@ static bool fill_page(Pass *pass, GArray *events, GByteArray *page, GError **err
             successors[before - all] = event;
         g_hash_table_add(latest, (Event *)event);
     }
-    uint64_t own_since = own_traces_since(pass->tables);
+    uint64_t ordered_since = own_traces_since(pass->tables);
+    ordered_since = MAX(ordered_since, pass->head.last_load);
     for (const Event *event = all; event < all + events->len; event++) {
         const Event *next = successors[event - all];
         if (next && next->kind == EVENT_PUT && event->kind == EVENT_PUT)
             continue;
         /* Only a loaded cell's put knows its directory. Those are too many to look up. */
-        if (next || (event->kind == EVENT_PUT && (event->directory || event->time >= own_since)))
+        bool is_loaded = event->kind == EVENT_PUT && event->directory;
+        if (is_loaded)
+            pass->head.last_load = MAX(pass->head.last_load, event->time);
+        if (next || is_loaded || event->time >= ordered_since)
             add_event(pass, page, event);
         else if (!add_last_event(pass, page, event, error))
             return false;

@@ -6,6 +6,7 @@
  */
 #include "base/age.h"
 #include "base/error.h"
+#include "fs/handlers/sql.h"
 #include "fs/handlers/sql_cells.h"
 #include "fs/handlers/watch_discretion.h"
 #include "table/define.h"
@@ -96,7 +97,7 @@ static bool is_watched(const Watch *watch, const char *column)
 static bool see_event(const Event *event, void *data, GError **error)
 {
     Watch *watch = data;
-    if (!is_watched(watch, event->column_name))
+    if (!is_watched(watch, event->column_name) || g_str_has_suffix(event->key, UNFINISHED_UPLOAD))
         return true;
     Telling telling = {.is_told = true};
     if (watch->discretion && !discretion_judge(watch->discretion, event, &telling, error))

@@ -217,6 +217,9 @@ END
     { printf '\xef\xbb\xbf' && sed 's/$/ \r/' flow.ini; } | reads_alike
     tr '\n' '\r' <flow.ini | reads_alike
     printf '; title\n[step a]\n  Command: one\n\n    two\n[ b ] # last\n\tAFTER="A"\n\tcommand=x = 1\n[Flow]\nevery = 60 minutes # often' | reads_alike
+    sed 's/after = a/after = ,\xc2\xa0a/' flow.ini | reads_alike
+    printf '[a]\nload = "t/f x.csv"\n' >quoted.ini
+    [[ $(regionfs flow show quoted.ini) == *'load: t/f x.csv' ]]
     [[ $(regionfs flow show flow.ini --dot) == *'"a" -> "b"'* ]]
 }
 

@@ -80,6 +80,9 @@ shows() {
     (($(regionfs regions "$TABLE" --json | jq length) > 2))
     regionfs watch "$TABLE/m:v" --once --cursor-file cursor | jq -r '"\(.op) \(.key) \(.size)"' | sort >seen
     cmp seen <(seq -f 'put r%04g 1' 3000)
+    head -c 2M /dev/zero >large && printf 'large\tup\ta\n' >manifest.tsv
+    regionfs upload "$TABLE" --manifest manifest.tsv
+    shows 'put a/up'
     regionfs move "$TABLE" r0001 s
     regionfs delete "$TABLE/m:v" --row r2000
     shows 'delete m:v/r0001,put m:v/s,delete m:v/r2000' "$TABLE/m:v"

@@ -56,17 +56,19 @@ static bool refuse_unknown(const char *what, const char *word, const char *const
                      what, word, nearest ? nearest : all);
 }
 
-/* What is no action may have a comment after it, and quotes around it. */
+static char *unquote(const char *text)
+{
+    size_t length = strlen(text);
+    bool is_quoted = length >= 2 && strchr("\"'", *text) && strchr(text + 1, *text) == text + length - 1;
+    return is_quoted ? g_strndup(text + 1, length - 2) : g_strdup(text);
+}
+
+/* What is no action may have a comment after it. */
 static char *plain_value(const IniItem *item)
 {
     g_autoptr(GRegex) comment = g_regex_new("\\h(#.*|;(\\h.*)?)$", G_REGEX_MULTILINE, 0, NULL);
-    char *text = g_strchomp(g_regex_replace_literal(comment, item->value->str, -1, 0, "", 0, NULL));
-    size_t length = strlen(text);
-    if (length >= 2 && strchr("\"'", *text) && strchr(text + 1, *text) == text + length - 1) {
-        memmove(text, text + 1, length - 2);
-        text[length - 2] = '\0';
-    }
-    return text;
+    g_autofree char *text = g_regex_replace_literal(comment, item->value->str, -1, 0, "", 0, NULL);
+    return unquote(g_strchomp(text));
 }
 
 /* The shell does the same in the arguments of load and job. */
@@ -79,9 +81,11 @@ static GStrv split_list(const char *text, const char *separators)
 {
     g_auto(GStrv) parts = g_strsplit_set(text, separators, -1);
     g_autoptr(GStrvBuilder) list = g_strv_builder_new();
-    for (char **part = parts; *part; part++)
-        if (*g_strstrip(*part))
-            g_strv_builder_add(list, *part);
+    for (char **part = parts; *part; part++) {
+        g_autofree char *bare = ini_trim(*part, strlen(*part));
+        if (*bare)
+            g_strv_builder_add(list, bare);
+    }
     return g_strv_builder_end(list);
 }
 
@@ -179,7 +183,10 @@ static bool set_action(FlowStep *step, StepKind kind, const char *text, GError *
         return error_set(error, EINVAL, "the step \"%s\" has both %s and %s; give each a step of its own",
                          step->name, step_kind_names[step->kind], step_kind_names[kind]);
     step->kind = kind;
-    step->action = kind == STEP_LOAD || kind == STEP_JOB ? join_arguments(text, error) : g_strdup(text);
+    g_autofree char *bare =
+        kind == STEP_COMMAND ? g_strdup(text) : unquote(text); /* it may be a path with spaces */
+    step->action =
+        kind == STEP_LOAD || kind == STEP_JOB ? join_arguments(bare, error) : g_steal_pointer(&bare);
     return step->action != NULL;
 }
 

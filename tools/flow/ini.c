@@ -30,7 +30,7 @@ static void item_clear(void *data)
         g_string_free(item->value, true);
 }
 
-static char *trimmed(const char *text, size_t size)
+char *ini_trim(const char *text, size_t size)
 {
     Slice bare = trim_spaces(slice_of(text, size));
     return g_strndup((const char *)bare.data, bare.size);
@@ -42,7 +42,7 @@ static bool add_section(Parser *parser, const char *text, GError **error)
     if (!end || !strchr("#;", end[1 + strspn(end + 1, " \t")]))
         return ini_refuse(error, parser->file, parser->line,
                           "a section's line is [NAME], with nothing after it");
-    IniItem item = {parser->line, trimmed(text + 1, end - text - 1), NULL};
+    IniItem item = {parser->line, ini_trim(text + 1, end - text - 1), NULL};
     g_array_append_val(parser->items, item);
     parser->open = NULL;
     return true;
@@ -51,11 +51,11 @@ static bool add_section(Parser *parser, const char *text, GError **error)
 static bool add_setting(Parser *parser, const char *text, size_t indent, GError **error)
 {
     const char *sign = text + strcspn(text, "=:");
-    g_autofree char *name = trimmed(text, sign - text);
+    g_autofree char *name = ini_trim(text, sign - text);
     if (!*sign || !*name || strpbrk(name, " \t"))
         return ini_refuse(error, parser->file, parser->line,
                           "this is not NAME = VALUE; indent it if it continues the line before");
-    g_autofree char *value = trimmed(sign + 1, strlen(sign + 1));
+    g_autofree char *value = ini_trim(sign + 1, strlen(sign + 1));
     IniItem item = {parser->line, g_strdelimit(g_ascii_strdown(name, -1), "-", '_'), g_string_new(value)};
     g_array_append_val(parser->items, item);
     *parser = (Parser){parser->file, parser->items, parser->line, item.value, indent, 0};
@@ -64,7 +64,7 @@ static bool add_setting(Parser *parser, const char *text, size_t indent, GError 
 
 static bool add_line(Parser *parser, const char *line, GError **error)
 {
-    g_autofree char *text = trimmed(line, strlen(line));
+    g_autofree char *text = ini_trim(line, strlen(line));
     size_t indent = strspn(line, " \t");
     if (!*text || *text == '#' || (*text == ';' && !(parser->open && indent > parser->name_indent)))
         return true;

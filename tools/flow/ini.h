@@ -12,5 +12,8 @@ typedef struct {
 /* Returns an array of IniItem, for the caller to unref. Errors: EINVAL, as "FILE:LINE: cause". */
 GArray *ini_parse(Slice text, const char *file, GError **error);
 
+/* A copy without white space at either end. The caller frees it. */
+char *ini_trim(const char *text, size_t size);
+
 /* Sets such an error, and returns false. */
 bool ini_refuse(GError **error, const char *file, unsigned line, const char *format, ...) G_GNUC_PRINTF(4, 5);
