@@ -57,15 +57,8 @@ shows() {
     shows 'delete a/file,put a/directory'
 }
 
-@test "a cell that expires is shown, and so is one that is loaded again before its deletion is collected" {
-    seq -f 'r%04g,x' 9000 | sed 1iid,v >rows.csv
-    regionfs load "$TABLE/m" rows.csv --key '{id}'
+@test "a cell that expires is shown" {
     begin
-    regionfs delete "$TABLE/m:v" --all
-    regionfs load "$TABLE/m" rows.csv --key '{id}'
-    regionfs watch "$TABLE/m:v" --once --cursor-file cursor |
-        awk -F'"' '{ last[$16] = $4 } END { for (key in last) count[last[key]]++; for (op in count) print op, count[op] }' >ops
-    same "$(<ops)" 'put 9000'
     touch "$TABLE/a/stale"
     shows 'put a/stale'
     regionfs table alter "$TABLE" --ttl a=1s

@@ -7,6 +7,7 @@
 
 extern "C" {
 #include "table/define.h"
+#include "table/ingest.h"
 #include "table/rename.h"
 #include "table/trace.h"
 #include "tests/harness/cutoff.h"
@@ -143,6 +144,32 @@ TEST_F(Feed, AChangeThatWasPlannedBeforeItBeganIsPlannedAgain)
     ASSERT_TRUE(change_run(tables, TABLE, plan, &planning, error)) << error.message();
     replay();
     EXPECT_EQ(replayed, (Sizes{{"late", 3}}));
+}
+
+TEST_F(Feed, ACellThatIsLoadedAgainEndsAsAPutThoughAPageEndsBeforeItsDeletion)
+{
+    const SplitRule one_region = {SPLIT_HIERARCHICAL, 1 << 30, 0};
+    ASSERT_TRUE(table_set_split_rule(tables, TABLE, &one_region, error));
+    ASSERT_TRUE(table_set_feed(tables, TABLE, FEED_SECONDS_DEFAULT, error));
+    std::vector<std::string> names(4400); /* more than a page holds */
+    std::vector<const char *> keys(names.size());
+    std::vector<LoadedCell> cells(names.size());
+    for (size_t i = 0; i < names.size(); i++) {
+        keys[i] = (names[i] = std::to_string(10000 + i)).c_str();
+        cells[i] = {i, slice_of("x", 1)};
+    }
+    const Caller root = {};
+    const LoadedColumn column = {1, cells.data(), cells.size()};
+    const Ingestion all = {TABLE, &root, 022, keys.data(), keys.size(), &column, 1};
+    ASSERT_TRUE(rows_ingest(tables, &all, error)) << error.message();
+    replay();
+    for (const std::string &name : names) {
+        RowPath row = path(name);
+        ASSERT_TRUE(row_unlink(tables, &row, false, error)) << error.message();
+    }
+    ASSERT_TRUE(rows_ingest(tables, &all, error)) << error.message();
+    replay();
+    EXPECT_EQ(replayed.size(), names.size());
 }
 
 TEST_F(Feed, WhatNoCursorCanReachIsDeleted)
