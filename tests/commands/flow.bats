@@ -183,7 +183,7 @@ END
 }
 
 @test "serve waits for its mount, and outlives a hangup under nohup" {
-    printf '[flow]\nmount = ~/late\nevery = 1h\n[where]\ncommand = echo "$REGIONFS_MOUNT" >>runs\n' >flow.ini
+    printf '[flow]\nmount = ~/late\nevery = 1h\n[where]\ncommand = printenv REGIONFS_MOUNT >>runs\n' >flow.ini
     HOME=$PWD setpriv --pdeathsig KILL nohup regionfs flow serve flow.ini &>log 3>&- &
     started=$!
     eventually grep -q 'waits for its mount' log

@@ -229,7 +229,7 @@ static void cancel_job(const Attempt *attempt)
     if (!g_spawn_sync(NULL, arguments, NULL, G_SPAWN_STDOUT_TO_DEV_NULL, prepare_child, NULL, NULL, NULL,
                       &status, NULL) ||
         status != 0)
-        g_warning("%s: job %s may still be running", attempt->step->name, attempt->job);
+        g_warning("%s: job %s was not cancelled", attempt->step->name, attempt->job);
 }
 
 bool attempt_tend(Attempt *attempt, GError **error)

@@ -118,12 +118,13 @@ static bool has_mount(Server *server)
     const char *mount = server->flow->mount;
     g_autoptr(GError) error = NULL;
     g_autoptr(Client) client = mount ? client_connect_mount(mount, &error) : NULL;
+    bool is_there = client || !mount;
     if (error && !server->awaits_mount) {
         g_warning("the run waits for its mount: %s", error->message);
         service_status("Waiting for %s", mount);
     }
-    server->awaits_mount = error != NULL;
-    return !error;
+    server->awaits_mount = !is_there;
+    return is_there;
 }
 
 /* Whatever falls due during a run leads to one more. */
