@@ -15,14 +15,22 @@ bool api_jobs(Request *request, GError **error)
 {
     Page page;
     g_auto(Lease) lease = {0};
-    g_autoptr(json_t) jobs = request_page(request, PAGE_DEFAULT, &page, error) &&
-                                     pool_lend(request->console->pool, request->as, &lease, error)
-                                 ? jobs_list(lease.client, error)
-                                 : NULL;
-    json_t *newest_first = jobs ? json_array() : NULL;
-    for (size_t i = json_array_size(jobs); i-- > 0;)
-        json_array_append(newest_first, json_array_get(jobs, i));
-    return reply_page_of(request, newest_first, page);
+    g_autoptr(GArray) ids = request_page(request, PAGE_DEFAULT, &page, error) &&
+                                    pool_lend(request->console->pool, request->as, &lease, error)
+                                ? jobs_ids(lease.client, error)
+                                : NULL;
+    if (!ids)
+        return false;
+    g_autoptr(json_t) items = json_array();
+    for (size_t i = page.offset; i < MIN(page.offset + page.limit, ids->len); i++) {
+        g_autoptr(GError) cause = NULL;
+        json_t *job = job_status(lease.client, g_array_index(ids, unsigned, ids->len - 1 - i), &cause);
+        if (job)
+            json_array_append_new(items, job);
+        else if (error_code(cause) != ENOENT) /* it was removed meanwhile */
+            return error_move(error, &cause);
+    }
+    return reply_page(request, json_pack("{s:I, s:O}", "total", (json_int_t)ids->len, "items", items), page);
 }
 
 bool api_job(Request *request, GError **error)
