@@ -12,7 +12,7 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 def registry(browser):
     browser.log_in("admin")
     browser.sees("Publisher")
-    browser.pose("search", 720)
+    browser.pose("search", 760)
     browser.choose("Tide gauge readings", "To raise it")
     browser.pose("record", 720)
     browser.visit("/search?q=zebra", "No record matches")
@@ -48,7 +48,7 @@ def mistakes(browser):
         "record": ("/record?id=none", 404, "There is no record none"),
         "row": ("/tables?path=study/image/none", 404, "There is no study/image/none"),
         "job": ("/job?id=7", 404, "There is no job 7"),
-        "flow": ("/flow?path=study/image/tapping/README", 400, "README:1"),
+        "flow": ("/flow?path=study/image/tapping/dataset_description.json", 400, "dataset_description.json:1"),
     }
     for name, (fragment, status, text) in pages.items():
         browser.visit(fragment, text)

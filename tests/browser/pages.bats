@@ -22,7 +22,7 @@ visit() {
     export CLUSTER=1
     mount_start allow_other
     rig_start_node four --cpus 2 --mips 1000
-    visit tour.py
+    PID_OF_FOUR=${rig_pids[four]} visit tour.py
 }
 
 @test "the pages work on one machine, and say what went wrong" {

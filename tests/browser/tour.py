@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 from pathlib import Path
 
@@ -129,7 +130,7 @@ def cluster(browser):
     browser.choose("Balance now", "Ordered")
     browser.until(lambda: browser.texts("rect.coming") and "Every region" not in browser.text())
     browser.look("cluster")
-    browser.pose("cluster", 900)
+    browser.pose("cluster", 945)
     limit_moves("1G")
     browser.sees("Every region is where it should be")
 
@@ -153,7 +154,7 @@ def jobs(browser):
     browser.choose("Draw as a flow", "Step")
     assert (len(browser.texts(".graph rect")), len(browser.texts(".graph .edge"))) == (4, 3)
     browser.look("flow")
-    browser.pose("flow", 400)
+    browser.pose("flow", 408)
 
 
 def administration(browser):
@@ -174,8 +175,16 @@ def administration(browser):
     assert browser.texts("header nav a") == ["Search", "Tables", "SQL", "Jobs", "Cluster", "reader"]
 
 
+def lost_node(browser):
+    browser.visit("/cluster", "4 of 4")
+    os.kill(int(os.environ["PID_OF_FOUR"]), signal.SIGTERM)
+    browser.sees("node four is down")
+    assert "not healthy" in browser.text() and "four, down" in browser.text(".map")
+    browser.look("cluster-failing")
+
+
 with Browser() as chromium:
     empty_pages(chromium)
     fill_store()
-    for part in search, tables, cluster, jobs, administration:
+    for part in search, tables, cluster, jobs, administration, lost_node:
         part(chromium)

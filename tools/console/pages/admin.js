@@ -39,6 +39,6 @@ export async function auditPage() {
     ['From', (event) => event.from, 'tight'],
     ['Action', (event) => String(event.action).replace(/_/g, ' '), 'tight'],
     ['Outcome', (event) => (event.status < 400 ? badge('done', 'good') : badge(`failed: ${event.status}`, 'bad'))],
-    ['Detail', (event) => el('code', null, event.detail), 'wide'],
+    ['Detail', (event) => event.detail && el('code', null, event.detail), 'wide'],
   ], first, get)) : empty('Nothing has been logged yet.')];
 }

@@ -29,11 +29,12 @@ function state(node) {
 }
 
 function nodesCard(cluster) {
-  return card('Nodes', table([
+  const title = el('div.title', null, el('h2', null, 'Nodes'), el('span.note', null, 'share of the bytes → target'));
+  return card(null, title, table([
     ['Node', (node) => node.name, 'tight'],
     ['State', state],
-    ['Share of copies → target', (node) => share(node.share, node.target)],
-    ['Share of primaries → target', (node) => share(node.primary_share, node.primary_target)],
+    ['Copies', (node) => share(node.share, node.target)],
+    ['Primaries', (node) => share(node.primary_share, node.primary_target)],
     ['CPUs × MIPS', (node) => `${count(node.cpus)} × ${count(Math.round(node.mips))}`, 'number'],
     ['Holds', (node) => size(node.bytes), 'number'],
     ['Free', (node) => node.up && size(node.free_bytes), 'number'],
@@ -77,8 +78,8 @@ function tableMap(name, regions, cluster) {
     el('h3', null, name, el('span.note', null, ` ${count(regions.length, 'region')}, ${size(bytes)}`)),
     cluster.nodes.map((node) => {
       const held = regions.filter((region) => region.nodes.includes(node.name)).length;
-      return [el('span.note', null, node.name),
-        svg('svg', {class: regions.length > 150 && 'dense', role: 'img', 'aria-label': count(held, 'region')},
+      return [el('span.note', {'data-tone': !node.up && 'bad'}, node.name, !node.up && ', down'),
+        svg('svg', {class: regions.length > 150 && 'dense', opacity: node.up ? 1 : 0.3, role: 'img', 'aria-label': count(held, 'region')},
           regions.map((region, i) => regionCell(region, places[i], node.name, moves.get(region.number))))];
     }));
 }
@@ -89,17 +90,17 @@ function mapCard(regions, cluster) {
   return card(null,
     el('div.title', null, el('h2', null, 'Regions'), cluster.is_cluster && el('span.legend.note', null,
       el('i.primary'), 'primary', el('i.copy'), 'copy', el('i.coming'), 'on its way')),
-    [...byTable].filter(([name]) => name[0] !== '.').map(([name, own]) => tableMap(name, own, cluster)),
+    [...byTable].sort(([a], [b]) => a.startsWith('.') - b.startsWith('.')).map(([name, own]) => tableMap(name, own, cluster)),
     regions.next && el('p.note', null, `These are the first ${count(REGIONS_DRAWN)} of ${count(regions.total)}.`));
 }
 
 function movesCard(moves) {
-  return card('Moves under way', moves.length ? table([
+  return card('Moves under way', moves.length ? el('div.capped', null, table([
     ['Table', (move) => move.table],
     ['Region', (move) => move.number],
     ['From', (move) => move.from.join(', ')],
     ['To', (move) => move.to.join(', ')],
-  ], moves) : empty('Every region is where it should be.'));
+  ], moves, 'grid')) : empty('Every region is where it should be.'));
 }
 
 async function balance(isDry) {

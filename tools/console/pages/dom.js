@@ -62,8 +62,9 @@ export function empty(...children) {
   return el('p.empty', null, children);
 }
 
+// A cause may start with a path, which must keep its letter case.
 export function failure(error) {
-  return el('p.failure', {role: 'alert'}, error.message.charAt(0).toUpperCase() + error.message.slice(1));
+  return el('p.failure', {role: 'alert'}, error.message.replace(/^[a-z](?=[a-z]* )/, (first) => first.toUpperCase()));
 }
 
 export function badge(text, tone) {
@@ -83,13 +84,14 @@ export function facts(pairs) {
 }
 
 // A column is [title, what to show of an item, optional class].
-export function table(columns, items) {
+// On a phone each row becomes a list of its cells, unless `layout` is 'grid'.
+export function table(columns, items, layout = 'stacked') {
   const body = el('tbody');
-  const element = el('div.scroll', {tabindex: 0}, el('table', null,
+  const element = el('div.scroll', {tabindex: 0}, el(`table.${layout}`, null,
     el('thead', null, el('tr', null, columns.map(([title, , kind]) => el('th', {class: kind, scope: 'col'}, title)))),
     body));
   element.add = (more) => body.append(...more.map((item) =>
-    el('tr', null, columns.map(([, cell, kind]) => el('td', {class: kind}, cell(item))))));
+    el('tr', null, columns.map(([title, cell, kind]) => el('td', {class: kind, 'data-title': title}, cell(item))))));
   element.add(items);
   return element;
 }
@@ -136,15 +138,17 @@ export function submit(text) {
 }
 
 // A table that fetches the API's next page on request.
-export function pagedTable(columns, first, fetchPage) {
-  const grid = table(columns, first.items);
+export function pagedTable(columns, first, fetchPage, layout) {
+  const grid = table(columns, first.items, layout);
   const outcome = outcomeArea();
   let next = first.next;
   const more = button('Show more', outcome, async () => {
     const page = await fetchPage(next);
     grid.add(page.items);
     next = page.next;
-    if (!next) more.remove();
+    if (next) return;
+    grid.focus({preventScroll: true});
+    more.remove();
   });
   return [grid, next && el('p', null, more), outcome];
 }

@@ -19,12 +19,13 @@ function layOut(steps) {
   }));
 }
 
-// One that skips a stage runs in the gap below its source, so that it passes behind no box.
-function arrow(from, to) {
+// One that skips a stage runs level with its source, or in the gap below that if a box is in the way.
+function arrow(from, to, places) {
   const start = {x: from.x + BOX.width, y: from.y + BOX.height / 2};
   const end = {x: to.x - 7, y: to.y + BOX.height / 2};
   const bend = (a, b) => `C${(a.x + b.x) / 2},${a.y} ${(a.x + b.x) / 2},${b.y} ${b.x},${b.y}`;
-  const lane = from.y + BOX.height + GAP.y / 2;
+  const isBlocked = [...places.values()].some(({x, y}) => y === from.y && x > from.x && x < to.x);
+  const lane = isBlocked ? from.y + BOX.height + GAP.y / 2 : start.y;
   const [enter, leave] = [{x: start.x + GAP.x, y: lane}, {x: to.x - GAP.x, y: lane}];
   const way = leave.x > start.x ? `${bend(start, enter)} H${leave.x} ${bend(leave, end)}` : bend(start, end);
   return [svg('path', {class: 'edge', d: `M${start.x},${start.y} ${way}`}),
@@ -46,7 +47,7 @@ function graph(steps) {
     class: 'graph', role: 'img', 'aria-label': 'The steps, as in the table below',
     width: extent('x') + BOX.width + 1, height: extent('y') + BOX.height + GAP.y / 2 + 2,
   },
-  steps.map((step) => step.after.map((name) => arrow(places.get(name), places.get(step.name)))),
+  steps.map((step) => step.after.map((name) => arrow(places.get(name), places.get(step.name), places))),
   steps.map((step) => box(step, places.get(step.name)))));
 }
 

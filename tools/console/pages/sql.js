@@ -14,7 +14,7 @@ async function run({sql}) {
     (row) => (row[i] === null ? el('span.note', null, 'NULL') : row[i]),
     first.items.every((row) => typeof row[i] !== 'string') ? 'number' : 'cell',
   ]);
-  return card(null, pagedTable(columns, first, (next) => send('POST', next, {sql})));
+  return card(null, pagedTable(columns, first, (next) => send('POST', next, {sql}), 'grid'));
 }
 
 async function download(sql) {
@@ -36,7 +36,7 @@ export function sqlPage() {
     heading('SQL'),
     card(null, form('stack', outcome, run, editor,
       el('p.buttons', null, submit('Run'), button('Download as CSV', downloadOutcome, () => download(editor.value)),
-        el('span.note', null, 'A table has a key, and a column for each of its own. Ctrl+Enter runs the query.')))),
+        el('span.note', null, 'Ctrl+Enter runs the query.')))),
     downloadOutcome,
     outcome,
   ];

@@ -36,8 +36,8 @@ function rows(first, title, nameOf) {
   return pagedTable([
     [title, (row) => link('/tables', {path: row.ref}, nameOf(row), row.type === 'directory' && '/'), 'wide'],
     ['Size', (row) => (row.type === 'file' ? size(row.bytes) : row.type !== 'directory' && row.type), 'number'],
-    ['Modified', (row) => time(row.modified), 'number'],
-  ], first, get);
+    ['Modified', (row) => time(row.modified), 'number wide-only'],
+  ], first, get, 'grid');
 }
 
 function rangeForm(column, {start, stop}) {
@@ -82,7 +82,8 @@ function preview(row) {
   if (row.kind === 'image') return slice(row);
   if (row.kind !== 'text') return empty(`There is no preview: ${row.cause}.`);
   if (!row.text) return empty('The row is empty.');
-  return [el('pre', {tabindex: 0}, row.text), !row.is_whole && el('p.note', null, 'This is only the start.')];
+  return [el(/\.tsv(\.gz)?$/.test(row.ref) ? 'pre.columned' : 'pre', {tabindex: 0}, row.text),
+    !row.is_whole && el('p.note', null, 'This is only the start.')];
 }
 
 function file(row, ref) {
