@@ -217,7 +217,13 @@ static bool cut_at(Copies *copies, uint32_t table, const char *key, GError **err
     Records records = {copies->store, NULL, table};
     RegionSize moved;
     g_autoptr(GError) cause = NULL;
-    if (!records_cut_sheets(&records, key, &moved, &cause) && error_code(cause) != EIO)
+    /* A partial copy is of no more use, and its sheets may overlap, so that one would stay across the bound.
+     */
+    bool is_cut = whole->state.is_partial ? records_each_stretch(&records, (const char[]){SPACE_SHEET, 0},
+                                                                 (KeyRange){whole->start, whole->stop},
+                                                                 records_erase_stretch, copies->store, &cause)
+                                          : records_cut_sheets(&records, key, &moved, &cause);
+    if (!is_cut && error_code(cause) != EIO)
         return error_move(error, &cause);
     if (cause || (!whole->state.is_partial &&
                   !sizes_sum(&records, (KeyRange){whole->start, key}, &left->state.size, NULL)))
