@@ -134,6 +134,11 @@ END
     same "$(cells "$TABLE/f:v")" 'a:1234.5 b:1.5 c:1,234.5 d:-1234.5 e:1.23,4'
 }
 
+@test "--where names text that it cannot compare with a number" {
+    run -0 put --key '{k}' --where 'age > 60' <<<$'k,age\na,61\nb,unknown'
+    [[ $output == '--where: "unknown" is no number'*'1 record loaded, 1 filtered out' ]]
+}
+
 @test "loaded cells are files, and loading again replaces them whatever was done to them" {
     local column=$TABLE/f:v
     { echo k,v && printf 'd/%s,old\n' {a..g}; } >old.csv

@@ -54,6 +54,7 @@ has_keys() { [[ $(cd "$TABLE/f:k" 2>/dev/null && echo *) == "$*" ]]; }
     eventually has_keys a b c d e
     stop_loader 1
     has_keys a b c d e
+    grep -q '^log:3: stopped in a record' printed
     [[ $(tail -1 printed) == '5 records loaded, 1 rejected'* && $(<"$TABLE/f:v/a") == 1 ]]
     [[ $(jq -r .cause rejects) == 'the key "a" is also that of an earlier record' ]]
 }
@@ -61,6 +62,14 @@ has_keys() { [[ $(cd "$TABLE/f:k" 2>/dev/null && echo *) == "$*" ]]; }
 @test "--follow streams a pipe, and ends with it" {
     { echo '{"k": "a"}' && eventually has_keys a && echo '{"k": "b"}'; } | regionfs load "$TABLE/f" --follow --key '{k}'
     has_keys a b
+}
+
+@test "--follow is not held up by a stray quote" {
+    { printf 'k,v\na,"1\n' && seq -f %g,2 100; } >log
+    start_loader log --follow --key '{k}'
+    eventually test -e "$TABLE/f:v/100"
+    stop_loader 1
+    [[ $(tail -1 printed) == '100 records loaded, 1 rejected'* ]]
 }
 
 start_ftp_server() {

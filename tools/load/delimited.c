@@ -15,6 +15,7 @@
 #define THOUSANDS_COMMAS "^-?[0-9]{1,3}(,[0-9]{3})+([.][0-9]+)?$"
 
 enum { NUMBER_BYTES_MAX = 40 };
+enum { GROWING_ROW_LINES_MAX = 100 }; /* or one stray quote would hold up a log for good */
 
 typedef struct {
     const Reading *reading;
@@ -250,6 +251,7 @@ bool delimited_read(const Reading *reading, char separator, GError **error)
     Input *input = reading->input;
     g_auto(Table) table = {.reading = reading,
                            .separator = separator,
+                           .row.lines_max = reading->is_growing ? GROWING_ROW_LINES_MAX : 0,
                            .header = g_array_new(false, false, sizeof(Slice)),
                            .numbers = g_byte_array_new(),
                            .decimal_comma = g_regex_new(DECIMAL_COMMA, 0, 0, NULL),

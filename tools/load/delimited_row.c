@@ -37,8 +37,7 @@ static bool read_quoted(DelimitedRow *row, Input *input, char separator, size_t 
         found.end = find_byte(input, from, line.end, '"');
         if (found.end == line.end) {
             from = line.next;
-            lines++;
-            if (!line_find(input, from, &line) || line.is_too_long)
+            if (lines++ == row->lines_max || !line_find(input, from, &line) || line.is_too_long)
                 return false;
         } else if (found.end + 1 < line.end && input->ahead.data[found.end + 1] == '"') {
             from = found.end + 2;

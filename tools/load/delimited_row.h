@@ -8,6 +8,7 @@ typedef enum { ROW_WHOLE, ROW_BAD_QUOTE, ROW_TOO_LONG, ROW_TOO_WIDE } RowFault;
 
 /* Starts zeroed, and takes one row after another. */
 typedef struct {
+    uint64_t lines_max; /* if the caller sets it, a quote that is still open after so many is a fault */
     RowFault fault;
     Slice *cells; /* borrowed until the input moves or the next row is read; none after a fault */
     size_t count;

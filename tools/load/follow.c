@@ -110,6 +110,9 @@ bool follow_file(Loader *loader, const Format *format, const char *path, GError 
         if (input.failure && input.failure != ECANCELED)
             return error_set(error, input.failure, "cannot read %s: %s", file_name(path),
                              g_strerror(input.failure));
+        if (input.failure && input.ahead.size)
+            origin_print(loader_origin(loader, input.line),
+                         "stopped in a record; nothing from here on was loaded");
         if (input.failure || !S_ISREG(log.status.st_mode))
             return true;
     }

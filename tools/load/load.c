@@ -108,7 +108,7 @@ static int load(const LoadPlan *plan, const Format *format, const char *const *f
     if (!is_read && follow && !loader_has_failed(loader))
         loader_flush(loader, NULL);
     bool is_done = is_read && loader_flush(loader, &error);
-    loader_warn_of_unseen(loader);
+    loader_warn_of_filter(loader);
     LoadTotals totals = loader_totals(loader);
     if (is_done || totals.loaded)
         print_totals(totals, plan->rejects);

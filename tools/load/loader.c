@@ -218,8 +218,12 @@ bool loader_has_failed(const Loader *loader)
     return loader->has_failed;
 }
 
-void loader_warn_of_unseen(const Loader *loader)
+void loader_warn_of_filter(const Loader *loader)
 {
+    const char *text = loader->plan.where ? predicate_first_non_number(loader->plan.where) : NULL;
+    if (text)
+        origin_print((Origin){"--where", 0},
+                     "\"%s\" is no number; such fields count as NULL where they are compared with one", text);
     for (size_t i = 0; loader->read && i < loader->filter.count; i++)
         if (!loader->filter.were_seen[i])
             origin_print((Origin){"--where", 0}, "no record has the field \"%s\"", loader->filter.names[i]);

@@ -53,8 +53,8 @@ bool loader_flush(Loader *loader, GError **error);
 /* Whether an error has ended the load, and not only the reading of one file. */
 bool loader_has_failed(const Loader *loader);
 
-/* Warns of each field of the filter that no record has had. */
-void loader_warn_of_unseen(const Loader *loader);
+/* Warns of fields that the filter names and no record has had, and of text that it took for no number. */
+void loader_warn_of_filter(const Loader *loader);
 
 LoadTotals loader_totals(const Loader *loader);
 
