@@ -6,7 +6,7 @@ load ../harness/console
 setup() {
     needs_root # their files belong to several users
     cd "$BATS_TEST_TMPDIR" || return
-    MOUNT_DIRECTORY=$PWD MNT=$PWD/mnt
+    export MOUNT_DIRECTORY=$PWD MNT=$PWD/mnt
     rig_for_test
 }
 
