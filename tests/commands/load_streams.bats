@@ -72,6 +72,15 @@ has_keys() { [[ $(cd "$TABLE/f:k" 2>/dev/null && echo *) == "$*" ]]; }
     [[ $(tail -1 printed) == '100 records loaded, 1 rejected'* ]]
 }
 
+@test "a load that fails after storing some records says that it is unfinished" {
+    echo $'k\na' >log
+    start_loader log --follow --key '{k}'
+    eventually has_keys a
+    echo $'other\nb' >next && mv next log
+    eventually grep -q 'there is no field "k"' printed
+    eventually grep -qx '1 record loaded; the load is unfinished, so run it again' printed
+}
+
 start_ftp_server() {
     mkdir -p 'served/the logs/older'
     port=$(rig_port)

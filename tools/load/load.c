@@ -73,7 +73,7 @@ static bool load_files(Loader *loader, const Format *format, const char *const *
     return true;
 }
 
-static void print_totals(LoadTotals totals, const Rejects *rejects)
+static void print_totals(LoadTotals totals, const Rejects *rejects, bool is_done)
 {
     command_progress_end();
     if (as_json) {
@@ -89,7 +89,7 @@ static void print_totals(LoadTotals totals, const Rejects *rejects)
         printf(", %" PRIu64 " filtered out", totals.filtered);
     if (totals.rejected)
         printf(", %" PRIu64 " rejected (see %s)", totals.rejected, rejects->path);
-    putchar('\n');
+    puts(is_done ? "" : "; the load is unfinished, so run it again");
 }
 
 static int load(const LoadPlan *plan, const Format *format, const char *const *files)
@@ -111,7 +111,7 @@ static int load(const LoadPlan *plan, const Format *format, const char *const *f
     loader_warn_of_filter(loader);
     LoadTotals totals = loader_totals(loader);
     if (is_done || totals.loaded)
-        print_totals(totals, plan->rejects);
+        print_totals(totals, plan->rejects, is_done);
     return !is_done ? command_fail(error) : failures || totals.rejected ? EXIT_FAILED : EXIT_DONE;
 }
 
