@@ -67,7 +67,10 @@ LIST='cd "$REGIONFS_INPUT" && find . -type f | sort | cut -c3- | paste -sd, >"$R
 a,b\nc,b|ranges:2: the stop "b" does not come after the start "c"
 First,Last\na,b|ranges:1: a range excludes its stop
 a,b\nstart,stop\nb,c|ranges:1: this row is above the header
+Cohorts,\n,\na,b|ranges:1: this is either a title or a range with an open bound
 END
+    run -0 job --ranges <(printf 'at,until\nb,c\n') --map true
+    [[ $output == *'lines 1 and 2 overlap, so both tasks get b/1'* ]]
 }
 
 @test "chunks stay inside regions, and a tree of reducers keeps key order" {

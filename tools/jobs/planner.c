@@ -210,10 +210,39 @@ static size_t rows_before(const Planner *planner, const char *key)
     return low;
 }
 
+/* The rows that a line of the file takes. */
+typedef struct {
+    size_t first, end;
+    uint64_t line;
+} Span;
+
+static int compare_spans(const void *a, const void *b)
+{
+    const Span *x = a, *y = b;
+    return (x->first > y->first) - (x->first < y->first);
+}
+
+/* It may be meant, but a header in words of the user's own also reads as such a range. */
+static void note_overlap(const Planner *planner, GArray *spans)
+{
+    g_array_sort(spans, compare_spans);
+    for (size_t i = 1; i < spans->len; i++) {
+        const Span *span = &g_array_index(spans, Span, i), *before = span - 1;
+        if (span->first >= before->end)
+            continue;
+        g_ptr_array_add(planner->plan->notes,
+                        g_strdup_printf("%s: lines %" PRIu64 " and %" PRIu64 " overlap, so both tasks get %s",
+                                        planner->request->ranges_file, before->line, span->line,
+                                        row_at(planner, span->first)->key));
+        return;
+    }
+}
+
 static bool plan_ranges(Planner *planner, GError **error)
 {
     const char *file = planner->request->ranges_file;
     g_autoptr(GArray) ranges = ranges_read(file, error);
+    g_autoptr(GArray) spans = g_array_new(false, false, sizeof(Span));
     for (size_t i = 0; ranges && i < ranges->len; i++) {
         const ListedRange *range = &g_array_index(ranges, ListedRange, i);
         size_t first = rows_before(planner, range->start);
@@ -224,7 +253,10 @@ static bool plan_ranges(Planner *planner, GError **error)
                 g_strdup_printf("%s:%" PRIu64 ": no chosen row lies in this range", file, range->line));
         else if (!add_map_task(planner, range->start, range->stop, first, end, error))
             return false;
+        else
+            g_array_append_vals(spans, &(Span){first, end, range->line}, 1);
     }
+    note_overlap(planner, spans);
     return ranges && (planner->plan->tasks->len ||
                       error_set(error, ENOENT, "no chosen row lies in a range of %s", file));
 }

@@ -84,7 +84,22 @@ static bool take_header(Reading *reading, const CsvRow *row)
 static bool is_blank_or_comment(const CsvRow *row)
 {
     const char *first = row->filled ? row->cells->pdata[0] : "#";
-    return *first == '#' && (!first[1] || first[1] == ' ' || row->filled == 1);
+    return (*first == '#' && (!first[1] || first[1] == ' ' || row->filled == 1)) ||
+           (row->filled == 1 && g_str_has_prefix(first, "```"));
+}
+
+/* A spreadsheet saves a title as it would a range with an open bound. Without a header, only the first range
+ * may therefore have no start, and only the last no stop. */
+static bool check_last_was_no_title(Reading *reading, GError **error)
+{
+    const GArray *ranges = reading->ranges;
+    const ListedRange *last = ranges->len ? &g_array_index(ranges, ListedRange, ranges->len - 1) : NULL;
+    if (reading->has_header || !last || (*last->stop && (*last->start || ranges->len == 1)))
+        return true;
+    reading->line = last->line;
+    return error_set(error, EINVAL,
+                     "this is either a title or a range with an open bound; add the header \"start%cstop\"",
+                     reading->separator);
 }
 
 static bool take_range(Reading *reading, const CsvRow *row, GError **error)
@@ -100,6 +115,8 @@ static bool take_range(Reading *reading, const CsvRow *row, GError **error)
                error_set(error, EINVAL, "this row is above the header; move it below, or remove it");
     if (row->cells->len <= MAX(reading->start_cell, reading->stop_cell))
         return error_set(error, EINVAL, "a range takes a start and a stop, with a tab or a comma between");
+    if (!check_last_was_no_title(reading, error))
+        return false;
     ListedRange range = {key_tidy(row->cells->pdata[reading->start_cell]),
                          key_tidy(row->cells->pdata[reading->stop_cell]), reading->line};
     g_array_append_val(reading->ranges, range);
