@@ -22,6 +22,7 @@ visit() {
     export CLUSTER=1
     mount_start allow_other
     rig_start_node four --cpus 2 --mips 1000
+    # shellcheck disable=SC2154 # the rig sets it
     PID_OF_FOUR=${rig_pids[four]} visit tour.py
 }
 
