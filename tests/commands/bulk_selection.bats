@@ -68,6 +68,7 @@ setup() {
     same "$(files_in "$TABLE/image")" ds/sub-{1,2,5/deep}/scan
 }
 
+# bats test_tags=long
 @test "scan and sql give a whole value or none while rows are being replaced" {
     mkdir -p "$TABLE/image"
     python3 - "$TABLE/image" 3>&- <<'END' &
@@ -223,6 +224,7 @@ END
     [[ $output == *$'\n34\n'* && ! -e mnt/t ]]
 }
 
+# bats test_tags=long
 @test "a move that a crash cuts short is finished in every column, and a time to live outlasts the mount" {
     embedded_only
     limited() { timeout 60 "$@"; }

@@ -42,6 +42,7 @@ setup() {
     same "$(regionfs scan "$TABLE/log:text" --glob '*/3000' --json | jq -r '.key + .value')" {new,old}/3000entry
     regionfs scrub "$MNT"
     regionfs table alter "$TABLE" --ttl log=1s
+    eventually test ! -e "$TABLE/log:text/old/999" # the last key
     is_empty() { [[ $(counts .rows table show "$TABLE") == 0 ]]; }
     eventually is_empty
     [[ ! -e $TABLE/log:text/old/7 && ! -e $TABLE/log:text/new/7 ]]

@@ -36,7 +36,8 @@ put() { # COLUMN/KEY FORMAT
     printf %b "$2" >"$TABLE/$1"
 }
 
-values() { jq -c '[.[] | if type == "number" then . * 1e9 | round / 1e9 else . end]'; }
+# values [FILTER]    each object as an array, with reals rounded
+values() { jq -c "${1:-.}"' | [.[] | if type == "number" then . * 1e9 | round / 1e9 else . end]'; }
 rows() { regionfs sql "$MNT" --format jsonl "$1" | values | paste -sd ' '; }
 
 gives() {
@@ -47,7 +48,7 @@ gives() {
 
 agrees() { # QUERY [DATABASE]
     local expected
-    expected=$(sqlite3 -json "${2:-$JUDGE}" "$(sed -E 's/\b[a-z]+:[a-z]+/[&]/g' <<<"$1")" | jq -c '.[]' | values | paste -sd ' ')
+    expected=$(sqlite3 -json "${2:-$JUDGE}" "$(sed -E 's/\b[a-z]+:[a-z]+/[&]/g' <<<"$1")" | values '.[]' | paste -sd ' ')
     [[ $expected ]] && gives "$1" "$expected"
 }
 
@@ -175,7 +176,7 @@ refuses() { # MESSAGE ARGUMENT...
     echo '{"title": "Tide gauges", "description": "Sea level", "license": "CC0-1.0"}' >"$MNT/registry/description/tides"
     echo 'not JSON' >"$MNT/registry/description/tides-broken"
     local expected
-    expected=$(regionfs search "$MNT" gauges --json | jq -c '.[] | [.id, .score, .quality.completeness, .title]' | values)
+    expected=$(regionfs search "$MNT" gauges --json | values '.[] | [.id, .score, .quality.completeness, .title]')
     gives "SELECT key, score, description:completeness, description ->> 'title' FROM registry WHERE key = 'tides'" "$expected"
     gives "SELECT key, s.score, description:completeness, title FROM registry JOIN search('gauges') s USING (key)" "$expected"
     gives "SELECT description, score FROM registry WHERE key > 'tides'" '["not JSON",null]'

@@ -153,6 +153,7 @@ TEST(SqlPredicate, IsOneExpression)
          {"", "a >", "1) OR (1", "1; SELECT 2", "1 GROUP BY a", "a = 'b", "a = ?", "1 /*"}) {
         g_autoptr(GError) error = nullptr;
         g_autoptr(Predicate) predicate = predicate_new(condition, &error);
+        EXPECT_EQ(predicate, nullptr) << condition;
         EXPECT_EQ(error_code(error), EINVAL) << condition;
     }
 }
