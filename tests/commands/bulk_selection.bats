@@ -19,7 +19,7 @@ setup() {
 @test "a selection is a row, a range, a subtree, a glob or a condition, less a skip list" {
     small_study
     same "$(scan --row ds/task.json)" ds/task.json
-    same "$(scan --row ds/sub-1)" ''
+    [[ $(scan --row ds/sub-1 2>&1) == 'regionfs: --row: '*'/image/ds/sub-1 is a directory; --prefix chooses the rows below it' ]]
     same "$(scan --prefix ds/sub-1/)" ds/sub-1/anat/T1w.{json,nii} ds/sub-1/bold.nii
     same "$(scan --start ds/sub-1/bold.nii --stop ds/sub-2)" ds/sub-1/bold.nii ds/sub-10/anat/T1w.nii
     same "$(scan --start ds/t)" ds/task.json other/x

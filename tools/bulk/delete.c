@@ -56,6 +56,8 @@ static void leave_directories(const Deletion *deletion, GPtrArray *stack, const 
 static bool choose_in(Deletion *deletion, Selection *selection, const char *column, GError **error)
 {
     selection_restart(selection, column);
+    if (chosen.row || !all_columns) /* a subject need not be in every column */
+        selection_review_key(selection);
     g_autoptr(GPtrArray) stack = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GError) cause = NULL;
     note(deletion, 'c', column);
@@ -119,10 +121,8 @@ static bool choose(Deletion *deletion, GError **error)
     if (!selection_review_skip_list(selection, (const char *const *)columns->pdata))
         return error_set(error, EINVAL, "each line of %s must be a key of the table: a path below a column",
                          chosen.skip);
-    if (!all_columns) {
-        selection_review_prefix(selection);
+    if (!all_columns)
         return choose_in(deletion, selection, client->path, error);
-    }
     for (size_t i = 0; i < columns->len; i++)
         if (!choose_in(deletion, selection, columns->pdata[i], error))
             return false;

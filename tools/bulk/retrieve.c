@@ -180,13 +180,13 @@ static int run(char **arguments)
     if (column < 0)
         return command_fail(error);
     selection_review_skip_list(selection, (const char *const[]){client->path, NULL});
-    selection_review_prefix(selection);
+    selection_review_key(selection);
     CopyCounts counts = {0};
     bool is_whole = target_path ? retrieve_to_directory(client, selection, column, &counts, &error)
                                 : retrieve_to_list(selection, column, &counts, &error);
     bool has_any = counts.copied || counts.unchanged || counts.failed;
     if (is_whole && !has_any && chosen.row)
-        error_set(&error, ENOENT, "%s has no row %s; a directory takes --prefix", client->path, chosen.row);
+        error_set(&error, ENOENT, "%s has no row %s", client->path, chosen.row);
     if (has_any || !error)
         report(counts);
     return error ? command_fail(error) : counts.failed ? EXIT_FAILED : EXIT_DONE;

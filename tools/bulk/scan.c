@@ -104,7 +104,7 @@ static int run(char **arguments)
     if (!selection)
         return command_fail(error);
     selection_review_skip_list(selection, (const char *const[]){client->path, NULL});
-    selection_review_prefix(selection);
+    selection_review_key(selection);
     fputs(format->header, stdout);
     for (const ChosenRow *row; !ferror(stdout) && (row = selection_next(selection, &error));)
         format->print(row);

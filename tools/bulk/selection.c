@@ -21,7 +21,9 @@ struct Selection {
     PageSource source;
     char *root; /* of the range */
     Bounds bounds;
-    char *prefix, *glob; /* may be NULL */
+    char *named; /* by --row or --prefix, or NULL */
+    bool is_one_row;
+    char *glob;
     GHashTable *skipped; /* keys; may be NULL */
     Where *where;
     bool with_parents, with_directories, with_unfinished;
@@ -116,6 +118,8 @@ static void set_range(Selection *selection, const SelectionOptions *options)
     const char *named = options->row ? options->row : options->prefix;
     g_autofree char *start = tidy_bound(named ? named : options->start);
     g_autofree char *stop = options->row ? key_after(start) : tidy_bound(options->stop);
+    selection->named = named ? g_strdup(start) : NULL;
+    selection->is_one_row = options->row != NULL;
     selection->root = named ? g_strdup(start) : key_ancestor(start, key_common_depth(start, stop));
     selection->bounds = (Bounds){g_strdup(start), *stop ? g_strdup(stop) : NULL};
     if (selection->glob)
@@ -170,7 +174,6 @@ Selection *selection_open(Client *client, const char *column, const SelectionOpt
     g_autoptr(Selection) selection = g_new(Selection, 1);
     *selection = (Selection){
         .source = {client, NULL, options->with_values, note_closed, selection},
-        .prefix = options->prefix ? key_tidy(options->prefix) : NULL,
         .glob = options->glob ? key_tidy(options->glob) : NULL,
         .with_parents = options->with_parents,
         .with_directories = options->with_directories,
@@ -228,13 +231,16 @@ bool selection_review_skip_list(const Selection *selection, const char *const *c
     return !keys || (count && !strays);
 }
 
-void selection_review_prefix(const Selection *selection)
+void selection_review_key(const Selection *selection)
 {
-    const char *prefix = selection->prefix;
-    if (prefix &&
-        !names_something(selection->source.client, (const char *[]){selection->source.column, NULL}, prefix))
-        warn("--prefix: there is no key \"%s\"; for keys that only start so, use --glob '%s*'", prefix,
-             prefix);
+    const char *key = selection->named, *column = selection->source.column;
+    g_autofree char *path = key ? g_build_filename(selection->source.client->mount, column, key, NULL) : NULL;
+    struct stat status;
+    bool exists = path && lstat(path, &status) == 0;
+    if (exists && selection->is_one_row && S_ISDIR(status.st_mode))
+        warn("--row: %s/%s is a directory; --prefix chooses the rows below it", column, key);
+    else if (path && !exists && errno == ENOENT && !selection->is_one_row)
+        warn("--prefix: there is no key \"%s\"; for keys that only start so, use --glob '%s*'", key, key);
 }
 
 void selection_free(Selection *selection)
@@ -246,7 +252,7 @@ void selection_free(Selection *selection)
     g_free(selection->source.column);
     g_free(selection->root);
     bounds_clear(&selection->bounds);
-    g_free(selection->prefix);
+    g_free(selection->named);
     g_free(selection->glob);
     g_free(selection->entered);
     g_free(selection->closed);

@@ -82,8 +82,8 @@ void selection_restart(Selection *selection, const char *column);
  * Returns false if there are any, or no keys at all. It looks through the mount, as this process's user. */
 bool selection_review_skip_list(const Selection *selection, const char *const *columns);
 
-/* Likewise warns of a --prefix that names nothing. */
-void selection_review_prefix(const Selection *selection);
+/* Likewise warns if, in the current column, --prefix names nothing or --row a directory. */
+void selection_review_key(const Selection *selection);
 
 void selection_free(Selection *selection);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Selection, selection_free)
