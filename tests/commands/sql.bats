@@ -140,6 +140,7 @@ refuses() { # MESSAGE ARGUMENT...
 @test "digits that a number would lose are kept, and still compare as numbers" {
     put zip/a '02134\n' && put zip/b '10001\r\n' && put zip/c N/A
     gives "SELECT zip, zip < 5000, zip LIKE '0%' FROM $NAME" '["02134",1,1] [10001,0,0] [null,null,null]'
+    gives "SELECT key FROM $NAME WHERE zip = '02134' AND zip LIKE '0%'" '["a"]'
 }
 
 @test "a large cell is read only for rows that need it, and past the limit it is named" {
@@ -216,6 +217,7 @@ refuses() { # MESSAGE ARGUMENT...
     refuses 'no such column: town; did you mean p:town?' 'SELECT town FROM people'
     mkdir -p "$TABLE/log:user-agent"
     refuses 'did you mean "log:user-agent", in double quotes?' "SELECT log:user-agent FROM $NAME"
+    refuses 'a name with a hyphen goes in double quotes' 'SELECT * FROM my-study'
     refuses 'is a parameter' 'SELECT key FROM people WHERE key = :town'
     refuses 'the query is empty' ' -- nothing'
     refuses 'used up its time' --timeout 0.05 'WITH RECURSIVE n AS (SELECT 1 UNION ALL SELECT * FROM n) SELECT count(*) FROM n'

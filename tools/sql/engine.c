@@ -21,6 +21,12 @@ static int compare_keys(G_GNUC_UNUSED void *data, int a_size, const void *a, int
     return a_size - b_size;
 }
 
+static int compare_cells(G_GNUC_UNUSED void *data, int a_size, const void *a, int b_size, const void *b)
+{
+    int order = a_size && b_size ? memcmp(a, b, MIN(a_size, b_size)) : 0;
+    return order ? order : a_size - b_size;
+}
+
 static void call_depth(sqlite3_context *context, G_GNUC_UNUSED int count, sqlite3_value **arguments)
 {
     const char *key = (const char *)sqlite3_value_text(arguments[0]);
@@ -77,6 +83,7 @@ sqlite3 *engine_open(GError **error)
         sqlite3_db_config(db, SQLITE_DBCONFIG_DQS_DML, 0, NULL) ||
         sqlite3_drop_modules(db, (const char *[]){"json_each", "json_tree", NULL}) ||
         sqlite3_create_collation(db, KEY_COLLATION, SQLITE_UTF8, NULL, compare_keys) ||
+        sqlite3_create_collation(db, CELL_COLLATION, SQLITE_UTF8, NULL, compare_cells) ||
         sqlite3_create_function(db, "depth", 1, PURE, NULL, call_depth, NULL, NULL) ||
         sqlite3_create_function(db, "ancestor", 2, PURE, NULL, call_ancestor, NULL, NULL) ||
         sqlite3_create_function(db, "regexp", 2, PURE, NULL, call_regexp, NULL, NULL) ||
@@ -139,7 +146,7 @@ int engine_declare(sqlite3 *db, const char *const *names, int key, bool is_prima
     sqlite3_str_appendall(text, "CREATE TABLE x(");
     for (int i = 0; names[i]; i++)
         sqlite3_str_appendf(text, "%s\"%w\" %s%s", i ? ", " : "", names[i],
-                            i == key ? "TEXT COLLATE " KEY_COLLATION : "NUMERIC",
+                            i == key ? "TEXT COLLATE " KEY_COLLATION : "NUMERIC COLLATE " CELL_COLLATION,
                             i == key && is_primary ? " PRIMARY KEY" : "");
     sqlite3_str_appendall(text, is_primary ? ") WITHOUT ROWID" : ")");
     char *declaration = sqlite3_str_finish(text);

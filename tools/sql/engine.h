@@ -11,7 +11,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3_stmt, sqlite3_finalize)
 
 #define KEY_COLLATION "key_order"
 
-/* With the functions of docs/sql.md, and the collation of keys. */
+/* It orders as BINARY does. With that, SQLite would put 7 for the cell 007 throughout a condition that has
+ * "column = 7" in it, also in "column LIKE '0%'". */
+#define CELL_COLLATION "cell_order"
+
+/* With the functions of docs/sql.md, and those collations. */
 sqlite3 *engine_open(GError **error);
 
 /* For an authorizer of the caller's own to end with. */

@@ -15,7 +15,8 @@ static bool has_collation(sqlite3_index_info *info, int constraint, const char *
 static bool is_exact_equality(sqlite3_index_info *info, int constraint)
 {
     return info->aConstraint[constraint].op == SQLITE_INDEX_CONSTRAINT_EQ &&
-           (has_collation(info, constraint, "BINARY") || has_collation(info, constraint, KEY_COLLATION));
+           (has_collation(info, constraint, "BINARY") || has_collation(info, constraint, CELL_COLLATION) ||
+            has_collation(info, constraint, KEY_COLLATION));
 }
 
 static bool find_bound(sqlite3_index_info *info, int constraint, BoundKind *kind)

@@ -35,14 +35,19 @@ static GStrv register_tables(sqlite3 *db, SqlSession *session, GError **error)
     return status == SQLITE_OK || engine_fail(db, error) ? g_steal_pointer(&names) : NULL;
 }
 
+static void append_to_message(GError *error, const char *text)
+{
+    g_autofree char *bare = error->message;
+    error->message = g_strconcat(bare, text, NULL);
+}
+
 static void add_advice(GError *error, const char *start, const char *const *names)
 {
     if (!g_str_has_prefix(error->message, start))
         return;
     const char *name = error->message + strlen(start), *dot = strchr(name, '.');
     g_autofree char *advice = dialect_advise(dot ? dot + 1 : name, names);
-    g_autofree char *bare = error->message;
-    error->message = g_strconcat(bare, advice, NULL);
+    append_to_message(error, advice);
 }
 
 static sqlite3_stmt *prepare(sqlite3 *db, SqlSession *session, const char *sql, GError **error)
@@ -53,6 +58,8 @@ static sqlite3_stmt *prepare(sqlite3 *db, SqlSession *session, const char *sql, 
     if (tables && !statement) {
         add_advice(*error, "no such table: ", (const char *const *)tables);
         add_advice(*error, "no such column: ", (const char *const *)session->columns->pdata);
+        if (g_str_has_prefix((*error)->message, "near \"-\""))
+            append_to_message(*error, "; a name with a hyphen goes in double quotes");
     }
     return statement;
 }
