@@ -116,7 +116,7 @@ TEST_F(Feed, ItsEventsLeadToTheTableThroughRenamesSplitsMergesAndCrashes)
         for (int step = 0; step < 60; step++)
             change_something(dice);
         reopen();
-        g_autoptr(RegionMap) settled = tables_regions(tables, TABLE, error);
+        region_map_unref(tables_regions(tables, TABLE, error)); /* makes the splits and merges that are due */
         ASSERT_NO_FATAL_FAILURE(replay());
         ASSERT_EQ(replayed, stored()) << "round " << round;
     }

@@ -104,7 +104,10 @@ const Command flow_command = {
         "  sql = SELECT access:status, count(*) FROM logs GROUP BY 1\n"
         "  output = report.csv   # or into = mnt/TABLE/FAMILY\n"
         "\n"
-        "A step has one of load, sql, job and command, and may have after, timeout, retries and may_fail.\n"
+        "A step has one of load or job (the arguments of regionfs load or job run), sql, and command (a\n"
+        "script for sh -e). It may have after, timeout, retries and may_fail. When it fails, the steps\n"
+        "after it are skipped and the others go on. [flow] may also have parallel, the most steps at once,\n"
+        "and settle, for how long rows must have rested before a run.\n"
         "\n"
         "Example:\n"
         "  regionfs flow run nightly.ini",
