@@ -192,13 +192,15 @@ json_t *handle_directory(Call *call, GError **error)
     g_autofree char *text = argument_text(call, "path"), *after = argument_text(call, "after");
     size_t limit = MAX(argument_count(call, "limit", LISTED_MAX), 1);
     RowPath path;
-    g_autoptr(Entry) entry = reach(tables, access, text, R_OK | X_OK, &path, error);
+    g_autoptr(Entry) entry = reach(tables, access, text, R_OK, &path, error);
     if (!entry || (*after && !key_validate(after, error)))
         return NULL;
     if (!S_ISDIR(entry->mode) || path.table == ROOT_TABLE) {
         error_set(error, ENOTDIR, "\"%s\" is no table, column or directory", text);
         return NULL;
     }
+    if (!access_check(access, &path, X_OK, error))
+        return NULL;
     g_autoptr(GPtrArray) rows = path.column == TABLE_COLUMN
                                     ? list_columns(tables, path.table, after, limit, error)
                                     : row_list(tables, &path, after, limit, error);

@@ -108,11 +108,13 @@ every() {
     same "$(api steward 'regions?limit=1000' | jq -c '[.items[] | select(.table == "registry") | .rows] | unique')" '[null]'
     refuses 404 'there is no record' steward records/sealed/quagga
     refuses 404 'searched, not browsed' steward directories/registry/description/sealed
-    refuses 404 'no column' steward rows/registry/description
+    refuses 404 'searched, not browsed' steward rows/registry/description
 
     setfacl -m g:daemon:r "$MNT/registry/description/sealed/quagga"
     same "$(every steward 'search?q=quagga' .id)" sealed/quagga
     same "$(every reader 'search?q=quagga' .id)" ''
+    chmod 700 "$MNT/registry/description/sealed"
+    same "$(every steward 'search?q=quagga' .id)" ''
 }
 
 @test "a record links only to http and https, and to its files in the store" {
@@ -154,6 +156,9 @@ every() {
     refuses 403 'Permission denied' reader "files/$name/c/closed/missing"
     refuses 403 'Permission denied' reader files/.console/users/admin
     refuses 403 'Permission denied' reader rows/.console/users
+    chmod 700 "$TABLE/d"
+    refuses 403 'Permission denied' reader "rows/$name/d"
+    refuses 400 'no table, column or directory' reader "directories/$name/c/a/1"
     api admin sql --json '{"sql": "SELECT users FROM \".console\""}' | grep argon2 >/dev/null
     refuses 403 'Permission denied' reader sql --json '{"sql": "SELECT users FROM \".console\""}'
 }
@@ -293,7 +298,7 @@ PYTHON
 }
 
 @test "no user gets more than its Unix user has" {
-    run -1 regionfs user add "$MNT" clerk --unix-user root --no-password
+    run -1 regionfs user add "$MNT" clerk --unix-user root </dev/null
     [[ $output == *'only an admin'* ]]
     run -1 regionfs user add "$MNT" clerk --unix-user nobody <<<short
     [[ $output == *'at least 10 characters'* ]]

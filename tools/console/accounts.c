@@ -274,7 +274,7 @@ Account *account_put(const char *mount, const char *name, bool is_new, const Acc
     if (lock < 0)
         return NULL;
     g_autoptr(Account) account = is_new ? make_account(&vault, name, error) : load(&vault, name, error);
-    return account && apply(account, settings, error) && save(&vault, account, error)
+    return account && apply(account, settings, error) && (settings->is_trial || save(&vault, account, error))
                ? g_steal_pointer(&account)
                : NULL;
 }

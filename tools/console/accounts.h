@@ -43,6 +43,7 @@ json_t *account_identity(const Account *account, GError **error);
 /* NULL leaves a setting as it is. A new user is a reader with no password, and the Unix user of that name. */
 typedef struct {
     const char *role, *unix_user, *password;
+    bool is_trial; /* check all, and save nothing */
 } AccountSettings;
 
 /* For the audit log, so without the password. */

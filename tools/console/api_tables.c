@@ -54,8 +54,13 @@ static char *bound_of(const Request *request, const char *name)
 bool api_range(Request *request, GError **error)
 {
     g_autofree char *column = key_join(request_text(request, "table"), request_text(request, "column"));
-    if (key_depth(column) != 2 || g_str_equal(request_text(request, "table"), "registry"))
+    if (key_depth(column) != 2)
         return error_set(error, ENOENT, "there is no column %s to browse", column);
+    /* A selection would give the registry's rows, and take a closed column for an empty one. */
+    g_autoptr(json_t) found =
+        request_call(request, "console-locate", json_pack("{s:o}", "path", json_exact(column)), error);
+    if (!found)
+        return false;
     SelectionOptions options = {.start = bound_of(request, "start"), .stop = bound_of(request, "stop")};
     Page page;
     g_auto(Lease) lease = {0};

@@ -55,17 +55,19 @@ static bool record(const char *mount, const char *action, const char *name, cons
 
 static bool put(const char *mount, const char *name, bool is_new, GError **error)
 {
-    /* The likeliest mistake is told before a password has been typed. */
     g_autoptr(json_t) identity = is_new && !unix_user ? unix_identity(name, NULL) : json_null();
     if (!identity)
         return error_set(error, EINVAL,
                          "this machine has no Unix user \"%s\"; name one with --unix-user, such as nobody",
                          name);
     bool asks = is_new ? !no_password : new_password;
-    g_autofree char *password = asks ? read_password(error) : NULL;
+    /* A mistake is told before a password has been typed. */
+    AccountSettings settings = {role, unix_user, .is_trial = true};
+    g_autoptr(Account) tried = asks ? account_put(mount, name, is_new, &settings, error) : NULL;
+    g_autofree char *password = tried ? read_password(error) : NULL;
     if (asks && !password)
         return false;
-    AccountSettings settings = {role, unix_user, password};
+    settings = (AccountSettings){role, unix_user, .password = password};
     g_autoptr(Account) account = account_put(mount, name, is_new, &settings, error);
     g_autofree char *changes = account_settings_text(&settings);
     return account && record(mount, is_new ? "add_user" : "change_user", name, changes);
