@@ -42,12 +42,14 @@ static DiskSpace usable_space(Cluster *cluster, const GArray *answers)
 static bool refresh_space(Cluster *cluster, DiskSpace *space, GError **error)
 {
     WITH_MUTEX(&cluster->space_lock);
-    if (g_get_monotonic_time() >= cluster->space_until) {
+    unsigned copies = atlas_settings(cluster->atlas).copies;
+    if (g_get_monotonic_time() >= cluster->space_until || copies != cluster->space_copies) {
         Wire__Request request = request_new(WIRE__KIND__SPACE);
         g_autoptr(GArray) answers = exchange_with_all(cluster->network, &request, 1);
         if (!answers->len)
             return error_set(error, EHOSTUNREACH, "no node answers");
         cluster->space = usable_space(cluster, answers);
+        cluster->space_copies = copies;
         cluster->space_until = g_get_monotonic_time() + G_TIME_SPAN_SECOND;
     }
     *space = cluster->space;

@@ -29,6 +29,7 @@ struct Cluster {
     Mutex space_lock;
     DiskSpace space;
     gint64 space_until;
+    unsigned space_copies; /* the setting for which `space` holds */
 };
 
 #define CLUSTER_OF(pointer, member) ((Cluster *)((char *)(pointer)-offsetof(Cluster, member)))
