@@ -125,7 +125,8 @@ static void add_filter(Query *query, Field field, const char *name)
     g_autofree char *encoded = field == FIELD_CATEGORY ? id_name(name) : id_encode(name);
     g_autoptr(Query) filter = query_for_phrase(field, encoded);
     g_ptr_array_set_size(query->titles, 0); /* a title would match whatever the filter says */
-    if (query->matches_nothing |= filter->matches_nothing)
+    query->matches_nothing |= filter->matches_nothing;
+    if (query->matches_nothing)
         g_ptr_array_set_size(query->clauses, 0);
     else
         g_ptr_array_add(query->clauses, g_ptr_array_steal_index(filter->clauses, 0));

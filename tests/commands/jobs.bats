@@ -250,7 +250,8 @@ enter_as_users() {
     run -1 "${as[@]}" run --source "$TABLE/in" --target "$TABLE/out" --map 'echo new >"$REGIONFS_OUTPUT/$1"'
     [[ $output == *'out/b: it is another user'* && $(results) == b:old ]]
     local id state
-    id=$(last_job) state=$MNT/.jobs/state/$id
+    id=$(last_job)
+    state=$MNT/.jobs/state/$id
     run ! as_user 4003 cat "$state/lock"
 
     install -m 600 /dev/null "$MOUNT_DIRECTORY/private"
