@@ -134,6 +134,12 @@ END
     same "$(cells "$TABLE/f:v")" 'a:1234.5 b:1.5 c:1,234.5 d:-1234.5 e:1.23,4'
 }
 
+@test "a row of totals is named, and loaded" {
+    run -0 put --key '{k}' <<<$'k,v\nTotale,1\nb,2\nTOTAL,3'
+    [[ $output == *'stdin:4: this is read as a record; if it sums up'* && $output != *stdin:2:* ]]
+    same "$(cells "$TABLE/f:v")" 'TOTAL:3 Totale:1 b:2'
+}
+
 @test "--where names text that it cannot compare with a number" {
     run -0 put --key '{k}' --where 'age > 60' <<<$'k,age\na,61\nb,unknown'
     [[ $output == '--where: "unknown" is no number'*'1 record loaded, 1 filtered out' ]]

@@ -25,7 +25,7 @@ typedef struct {
     Slice *values;       /* one for each of the header's cells */
     GByteArray *numbers; /* those of a row whose comma has become a point */
     GRegex *decimal_comma, *any_comma;
-    bool has_told_of_commas;
+    bool has_told_of_commas, has_told_of_total;
 } Table;
 
 static void name_clear(void *name)
@@ -71,14 +71,16 @@ static const char *describe_fault(const DelimitedRow *row, Slice text)
     return text_is_utf8(text) ? NULL : LINE_NOT_UTF8;
 }
 
+static bool is_same_word(Slice a, Slice b)
+{
+    return a.size == b.size && g_ascii_strncasecmp((const char *)a.data, (const char *)b.data, a.size) == 0;
+}
+
 static bool is_in_header(const Table *table, Slice cell)
 {
-    for (size_t i = 0; i < table->header->len; i++) {
-        Slice name = g_array_index(table->header, Slice, i);
-        if (name.size == cell.size &&
-            g_ascii_strncasecmp((const char *)name.data, (const char *)cell.data, cell.size) == 0)
+    for (size_t i = 0; i < table->header->len; i++)
+        if (is_same_word(g_array_index(table->header, Slice, i), cell))
             return true;
-    }
     return false;
 }
 
@@ -137,6 +139,19 @@ static void handle_commas(Table *table, Slice text, uint64_t line)
     }
 }
 
+/* A spreadsheet's row of sums would spoil every sum and mean. It may be a record, so it is only named. */
+static void tell_of_total(Table *table, uint64_t line)
+{
+    static const char *const labels[] = {"total", "totals", "total:", "grand total", "subtotal", "sum"};
+    for (size_t i = 0; i < G_N_ELEMENTS(labels) && !table->has_told_of_total; i++) {
+        if (is_same_word(table->row.cells[0], slice_of(labels[i], strlen(labels[i])))) {
+            origin_print(loader_origin(table->reading->loader, line),
+                         "this is read as a record; if it sums up other rows, leave it out with --where");
+            table->has_told_of_total = true;
+        }
+    }
+}
+
 static bool take_row(Table *table, GError **error)
 {
     const Reading *reading = table->reading;
@@ -165,6 +180,7 @@ static bool take_row(Table *table, GError **error)
         table->values[i] = cell.size || g_array_index(table->header, Slice, i).size ? cell : (Slice){0};
     }
     handle_commas(table, text, line);
+    tell_of_total(table, line);
     return loader_take(reading->loader, table->values, line, text, error);
 }
 
