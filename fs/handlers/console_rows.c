@@ -112,6 +112,8 @@ static bool step(Walk *walk, const char *name, GError **error)
         return false;
     if (entry->target)
         return follow(walk, entry->target, error);
+    if (walk->rest->len && !S_ISDIR(entry->mode))
+        return error_set(error, ENOENT, "there is nothing below %s, which is no directory", next);
     arrive(walk, g_steal_pointer(&next));
     return true;
 }

@@ -59,6 +59,7 @@ every() {
     done
     /usr/bin/python3 "$BATS_TEST_DIRNAME/console_walk.py"
     same "$(api reader jobs/1/logs/1)" '{"stdout":"<b>tapping/README\n","stderr":""}'
+    refuses 404 'has no task 2' reader jobs/1/logs/2
     same "$(every admin 'jobs?limit=1' .id)" '2 1'
     refuses 403 '' steward jobs/1/logs/1
     refuses 403 '' steward jobs/1/cancel -X POST
@@ -143,6 +144,11 @@ every() {
     diff original imported
 }
 
+@test "HEAD of /data.json sends nothing after the head" {
+    api reader /data.json --head --verbose >/dev/null 2>trace
+    run ! grep -iE 'chunked|excess' trace
+}
+
 @test "directories and ranges page, keep odd names, and leave out what is closed" {
     mkdir -p "$TABLE"/c/{a,closed,z} "$TABLE/d"
     touch "$TABLE"/c/{a/1,a/2,closed/1,z/1} "$TABLE"/c/$'\xff %&\n'
@@ -178,6 +184,7 @@ every() {
     api reader $path --range 0-9 --header "If-Range: $tag" | cmp - $BRAIN
     refuses 416 'outside' reader $path --range 99999999-
     refuses 400 'a directory' reader files/study/image
+    refuses 404 'no directory' reader $path/below
 }
 
 @test "paths and links cannot leave the mount" {

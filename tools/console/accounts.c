@@ -208,7 +208,7 @@ json_t *account_identity(const Account *account, GError **error)
     if (identity && account->role != ROLE_ADMIN && identity_is_operator(identity, account->operator_uid)) {
         error_set(error, EINVAL,
                   "the Unix user %s can read the whole store, the audit log too, so only an admin may act as "
-                  "it; nobody can read what is open to all",
+                  "it; choose another, such as \"nobody\"",
                   account->unix_user);
         return NULL;
     }

@@ -49,12 +49,21 @@ static json_t *text_of(GBytes *log)
     return json_string(text ? text : "");
 }
 
+/* A job counts no task until it has read its plan. */
+static bool check_task(Client *client, size_t id, size_t task, GError **error)
+{
+    g_autoptr(json_t) status = job_status(client, id, error);
+    json_int_t total = json_integer_value(json_object_get(json_object_get(status, "tasks"), "total"));
+    return status && (total <= 0 || (json_int_t)task <= total ||
+                      error_set(error, ENOENT, "job %zu has no task %zu; its last is %lld", id, task, total));
+}
+
 bool api_job_log(Request *request, GError **error)
 {
     g_auto(Lease) lease = {0};
     size_t id = 0, task = 0;
     if (!request_number(request, "task", 1, INT_MAX, &task, error) ||
-        !connect_for_job(request, &lease, &id, error))
+        !connect_for_job(request, &lease, &id, error) || !check_task(lease.client, id, task, error))
         return false;
     g_autoptr(GBytes) output = job_log(lease.client, id, task, LOG_OUTPUT, LOG_BYTES_SHOWN, error);
     g_autoptr(GBytes) errors =

@@ -187,6 +187,9 @@ static enum MHD_Result answer(Console *console, struct MHD_Connection *connectio
     if (route)
         keep_record(&request, route);
     add_safeguards(&request);
+    /* In chunks, the library would send the last one even here, and spoil the connection's next reply. */
+    if (route && route->run == api_harvest && g_str_equal(method, "HEAD"))
+        MHD_set_response_options(request.response, MHD_RF_HTTP_1_0_COMPATIBLE_STRICT, MHD_RO_END);
     route_count(route, request.status, g_get_monotonic_time() - start);
     return MHD_queue_response(connection, request.status, request.response);
 }
