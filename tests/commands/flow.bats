@@ -35,7 +35,7 @@ is_gone() { [[ ! -e /proc/$1 || $(<"/proc/$1/stat") == *') Z '* ]]; }
 
 refused() { # MESSAGE TEXT
     printf %b "$2" >bad.ini
-    run -1 regionfs flow "${3:-run}" bad.ini
+    run -1 timeout 60 regionfs flow "${3:-run}" bad.ini
     [[ $output == *"$1"* ]] || { echo "$output" && false; }
 }
 
@@ -149,7 +149,7 @@ END
     mkdir -p "$TABLE/in" && touch "$TABLE/in/row"
     cat >flow.ini <<END
 [flow]
-mount = mnt
+mount = elsewhere # the job is cancelled where it runs
 [job]
 job = --source $TABLE/in --target $TABLE/out --level image --map 'echo \$\$ >$PWD/task; exec sleep 100'
 [later]
@@ -239,6 +239,9 @@ END
     refused 'has no step' ''
     refused 'has no schedule' "$ran" serve
     refused 'each run would set off another' "[flow]\non = mnt/t\n[a]\nload = ./mnt/t/f x.csv\n$ran" serve
+    refused 'each run would set off another' '[flow]\non = ~/mnt/t\n[a]\nload = --key {id} ~/mnt/t/f x.csv' serve
+    # shellcheck disable=SC2016 # the step's shell would expand it
+    refused 'each run would set off another' '[flow]\nmount = mnt\non = mnt/t\n[a]\njob = --target "$REGIONFS_MOUNT/t/f"' serve
     refused 'each run would set off another' '[flow]\nmount = mnt\non = mnt/t\n[a]\nsql = SELECT 1\noutput = mnt/t/f/x' serve
     [[ ! -e ran ]]
 }

@@ -68,6 +68,7 @@ a,b\nc,b|ranges:2: the stop "b" does not come after the start "c"
 First,Last\na,b|ranges:1: a range excludes its stop
 a,b\nstart,stop\nb,c|ranges:1: this row is above the header
 Cohorts,\n,\na,b|ranges:1: this is either a title or a range with an open bound
+Cohorts\t\na\tb|add a header with the cells "start" and "stop"
 END
     run -0 job --ranges <(printf 'at,until\nb,c\n') --map true
     [[ $output == *'lines 1 and 2 overlap, so both tasks get b/1'* ]]
@@ -93,6 +94,15 @@ END
     [[ $output == *'2 differing files to r.tar.gz'* ]]
     [[ $(results) == 'copy:y d.task-1:file d/f:in r.tar.gz:x r.task-2.tar.gz:y same:same' ]]
     [[ $(readlink "$TABLE/out/link") == same && $(stat -c %a "$TABLE/out/d") == 700 ]]
+}
+
+@test "differing outputs are all kept also when their names leave no room for a mark" {
+    put 1 && put 2
+    local stem
+    stem=$(printf 'é%.0s' {1..125})
+    STEM=$stem job --map 'cd "$REGIONFS_OUTPUT"; echo "$1" | tee "$STEM"a.txt "$STEM"b.txt >"c.$STEM"'
+    [[ $(cd "$TABLE/out" && cat "$stem"[ab].txt "c.$stem" ./*.task-2.txt ./*.task-2-2.txt c.*.task-2 | paste -sd,) == 1,1,1,2,2,2 ]]
+    printf '%s\n' "$TABLE"/out/* | iconv -f UTF-8 -t UTF-8 >/dev/null
 }
 
 @test "a retried task's output enters once, without what the failed attempt wrote" {
@@ -180,6 +190,7 @@ END
     id=$(last_job)
     regionfs job resume "$MNT" "$id" --time 5:00 --detach
     eventually test -s pid
+    [[ $(regionfs job resume "$MNT" "$id" --detach) == "$id" ]]
     run -1 regionfs job remove "$MNT" "$id"
     regionfs job cancel "$MNT" "$id"
     job_is "$id" '.state == "cancelled"'

@@ -29,8 +29,8 @@ struct Attempt {
     Stream streams[2];
     gint64 deadline; /* for the next signal */
     const char *stopped_because;
-    char *job;            /* the number of the job that it has submitted */
-    char *draft, *output; /* the one replaces the other only if it is whole */
+    char *job, *job_mount; /* the number of the job that it has submitted, and where */
+    char *draft, *output;  /* the one replaces the other only if it is whole */
     int draft_descriptor;
 };
 
@@ -164,6 +164,7 @@ void attempt_free(Attempt *attempt)
     g_free(attempt->draft);
     g_free(attempt->output);
     g_free(attempt->job);
+    g_free(attempt->job_mount);
     g_free(attempt);
 }
 
@@ -173,19 +174,23 @@ void attempt_list_descriptors(const Attempt *attempt, GArray *descriptors)
         g_array_append_vals(descriptors, &(struct pollfd){attempt->streams[i].descriptor, POLLIN, 0}, 1);
 }
 
-/* `job run` starts with "job NUMBER: ". */
-static char *job_announced_in(const char *line)
+/* `job run` starts with "job NUMBER: ... in MOUNT", and that need not be the flow's mount. */
+static void note_announced_job(Attempt *attempt, const char *line)
 {
     const char *number = g_str_has_prefix(line, "job ") ? line + strlen("job ") : "";
     size_t digits = strspn(number, "0123456789");
-    return digits && number[digits] == ':' ? g_strndup(number, digits) : NULL;
+    const char *place = strstr(number, " in /");
+    if (!digits || number[digits] != ':' || !place)
+        return;
+    attempt->job = g_strndup(number, digits);
+    attempt->job_mount = g_strdup(place + strlen(" in "));
 }
 
 static void end_line(Attempt *attempt, Stream *stream)
 {
     const char *line = stream->line->str;
     if (attempt->step->kind == STEP_JOB && !attempt->job)
-        attempt->job = job_announced_in(line);
+        note_announced_job(attempt, line);
     fprintf(stream->to, "%s: ", attempt->step->name);
     fwrite(line, 1, stream->line->len, stream->to);
     fputc('\n', stream->to);
@@ -224,7 +229,7 @@ void attempt_stop(Attempt *attempt, const char *why)
 static void cancel_job(const Attempt *attempt)
 {
     g_autofree char *program = own_program();
-    char *arguments[] = {program, "job", "cancel", attempt->flow->mount, attempt->job, NULL};
+    char *arguments[] = {program, "job", "cancel", attempt->job_mount, attempt->job, NULL};
     int status = -1;
     if (!g_spawn_sync(NULL, arguments, NULL, G_SPAWN_STDOUT_TO_DEV_NULL, prepare_child, NULL, NULL, NULL,
                       &status, NULL) ||

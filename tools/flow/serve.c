@@ -1,6 +1,7 @@
 #include "base/error.h"
 #include "base/service.h"
 #include "tools/cluster/foreground.h"
+#include "tools/command.h"
 #include "tools/flow/follower.h"
 #include "tools/flow/run.h"
 
@@ -27,24 +28,56 @@ typedef struct {
     bool awaits_mount;
 } Server;
 
+static bool takes_next_word(const char *option)
+{
+    for (const GOptionEntry *entry = load_command.options; entry->long_name; entry++)
+        if (g_str_has_prefix(option, "--") && g_str_equal(option + 2, entry->long_name))
+            return entry->arg != G_OPTION_ARG_NONE;
+    return false;
+}
+
+static const char *target_among(StepKind kind, char **words)
+{
+    for (char **word = words; *word; word++) {
+        if (g_str_equal(*word, "--target") || g_str_has_prefix(*word, "--target="))
+            return strchr(*word, '=') ? strchr(*word, '=') + 1 : word[1];
+        if (kind == STEP_LOAD && **word != '-')
+            return *word;
+        word += kind == STEP_LOAD && word[1] && takes_next_word(*word);
+    }
+    return NULL;
+}
+
+/* As the step's shell would, for the usual starts of a path. */
+static char *expand_start(const Flow *flow, const char *path)
+{
+    const char *home = g_get_home_dir();
+    const char *const starts[][2] = {{"~/", home},
+                                     {"$HOME/", home},
+                                     {"${HOME}/", home},
+                                     {"$REGIONFS_MOUNT/", flow->mount},
+                                     {"${REGIONFS_MOUNT}/", flow->mount}};
+    for (size_t i = 0; path && i < G_N_ELEMENTS(starts); i++)
+        if (starts[i][1] && g_str_has_prefix(path, starts[i][0]))
+            return g_build_filename(starts[i][1], path + strlen(starts[i][0]), NULL);
+    return g_strdup(path);
+}
+
 /* Where a step writes, if its text says so. */
-static char *target_of(const FlowStep *step)
+static char *target_of(const Flow *flow, const FlowStep *step)
 {
     g_auto(GStrv) words = NULL;
     if ((step->kind != STEP_LOAD && step->kind != STEP_JOB) ||
         !g_shell_parse_argv(step->action, NULL, &words, NULL))
         return g_strdup(step->into ? step->into : step->output);
-    for (char **word = words; *word; word++)
-        if (g_str_equal(*word, "--target") || g_str_has_prefix(*word, "--target="))
-            return g_strdup(strchr(*word, '=') ? strchr(*word, '=') + 1 : word[1]);
-    return step->kind == STEP_LOAD ? g_strdup(words[0]) : NULL;
+    return expand_start(flow, target_among(step->kind, words));
 }
 
 static bool check_schedule(const Flow *flow, GError **error)
 {
     for (size_t i = 0; i < flow->steps->len; i++) {
         const FlowStep *step = flow->steps->pdata[i];
-        g_autofree char *written = target_of(step);
+        g_autofree char *written = target_of(flow, step);
         g_autofree char *target = written ? g_canonicalize_filename(written, NULL) : NULL;
         for (char **path = flow->on; target && *path; path++) {
             g_autofree char *watched = g_canonicalize_filename(*path, NULL);

@@ -1,6 +1,7 @@
 #include "tools/jobs/publish.h"
 
 #include "base/key.h"
+#include "base/limits.h"
 #include "tools/jobs/digest.h"
 #include "tools/jobs/tree.h"
 
@@ -91,16 +92,30 @@ static char *identity_of(const Publication *publication, const Output *output, G
     return NULL;
 }
 
-/* Before the endings, so that programs still know the file's type. */
+/* The mark goes before the endings, so that programs still know the file's type. What is before it is cut if
+ * the name would be too long. */
+static char *marked_key(const char *key, const char *mark)
+{
+    const char *name = key_name(key), *endings = name + 1 + strcspn(name + 1, ".");
+    size_t room = NAME_BYTES_MAX - strlen(mark);
+    if (strlen(endings) >= room)
+        endings += strlen(endings);
+    const char *cut = name + MIN((size_t)(endings - name), room - strlen(endings));
+    while (cut > name + 1 && (*cut & 0xc0) == 0x80) /* inside a character */
+        cut--;
+    return g_strdup_printf("%.*s%s%s", (int)(cut - key), key, mark, endings);
+}
+
 static const char *other_key(Publication *publication, const Output *output)
 {
-    const char *name = key_name(output->key);
-    size_t stem = name - output->key + 1 + strcspn(name + 1, ".");
-    g_autoptr(GString) key = g_string_new(output->key);
-    g_autofree char *mark = g_strdup_printf(".task-%u", output->from->task);
-    while (g_hash_table_contains(publication->keys, key->str))
-        g_string_insert(key, stem, mark);
-    char *kept = g_string_chunk_insert(publication->text, key->str);
+    g_autofree char *key = NULL;
+    for (unsigned turn = 1; !key || g_hash_table_contains(publication->keys, key); turn++) {
+        g_autofree char *mark = turn == 1 ? g_strdup_printf(".task-%u", output->from->task)
+                                          : g_strdup_printf(".task-%u-%u", output->from->task, turn);
+        g_free(key);
+        key = marked_key(output->key, mark);
+    }
+    char *kept = g_string_chunk_insert(publication->text, key);
     g_hash_table_add(publication->keys, kept);
     return kept;
 }

@@ -98,8 +98,8 @@ static bool check_last_was_no_title(Reading *reading, GError **error)
         return true;
     reading->line = last->line;
     return error_set(error, EINVAL,
-                     "this is either a title or a range with an open bound; add the header \"start%cstop\"",
-                     reading->separator);
+                     "this is either a title or a range with an open bound; add a header with the "
+                     "cells \"start\" and \"stop\"");
 }
 
 static bool take_range(Reading *reading, const CsvRow *row, GError **error)

@@ -59,6 +59,12 @@ static int follow(Client *client, unsigned id, pid_t driver)
     return command_fail(error);
 }
 
+static int print_number(unsigned id)
+{
+    printf(job_options.as_json ? "{\"id\": %u}\n" : "%u\n", id);
+    return EXIT_DONE;
+}
+
 static int launch(const Job *job, Fd *lock)
 {
     g_autoptr(GError) error = NULL;
@@ -66,10 +72,7 @@ static int launch(const Job *job, Fd *lock)
     pid_t driver = driver_launch(job, lock, &error);
     if (driver < 0)
         return command_fail(error);
-    if (!job_options.detach)
-        return follow(job->client, job->id, driver);
-    printf(job_options.as_json ? "{\"id\": %u}\n" : "%u\n", job->id);
-    return EXIT_DONE;
+    return job_options.detach ? print_number(job->id) : follow(job->client, job->id, driver);
 }
 
 static bool measure(const JobSpec *spec, Room *room, GError **error)
@@ -105,6 +108,7 @@ static bool read_target(const Client *source, JobSpec *spec, GError **error)
            error_set(error, EINVAL, "--target takes a column: %s/TABLE/COLUMN", source->mount);
 }
 
+/* A flow learns the job's number and mount from the last line. */
 static void announce(const Job *job, const JobPlan *plan)
 {
     for (size_t i = 0; i < plan->notes->len; i++) {
@@ -112,8 +116,9 @@ static void announce(const Job *job, const JobPlan *plan)
         fprintf(stderr, "regionfs: %s\n", note);
     }
     g_autofree char *size = size_text(plan->bytes);
-    fprintf(stderr, "job %u: %u %s for %" PRIu64 " %s of %s\n", job->id, plan->tasks->len,
-            plan->tasks->len == 1 ? "task" : "tasks", plan->rows, plan->rows == 1 ? "row" : "rows", size);
+    fprintf(stderr, "job %u: %u %s for %" PRIu64 " %s of %s in %s\n", job->id, plan->tasks->len,
+            plan->tasks->len == 1 ? "task" : "tasks", plan->rows, plan->rows == 1 ? "row" : "rows", size,
+            job->client->mount);
 }
 
 /* Nothing is created until the plan is whole. */
@@ -168,10 +173,10 @@ int submit_resume(const char *mount, unsigned id)
     if (!options_read_means(&job->spec, &error))
         return command_wrong_call("%s", error->message);
     if (g_str_equal(json_text_at(status, "state"), "done"))
-        return conclude(client, status);
+        return job_options.detach ? print_number(id) : conclude(client, status);
     g_auto(Fd) lock = job_lock(job, &error);
     if (error_code(error) == EBUSY && !given_means_option())
-        return job_options.detach ? EXIT_DONE : submit_wait(mount, id);
+        return job_options.detach ? print_number(id) : submit_wait(mount, id);
     Room room;
     if (lock < 0 || !measure(&job->spec, &room, &error) || !job_save_spec(job, &error))
         return command_fail(error);
