@@ -19,6 +19,10 @@ setup() {
     mkdir "$TMPDIR"
 }
 
+teardown() {
+    ! grep -qF " $BATS_TEST_TMPDIR/own " /proc/mounts || fusermount3 -uz "$BATS_TEST_TMPDIR/own"
+}
+
 LIST='cd "$REGIONFS_INPUT" && find . -type f | sort | cut -c3- | paste -sd, >"$REGIONFS_OUTPUT/$REGIONFS_TASK"'
 
 @test "a task sees only its row, cannot change it, and gets its key as data" {
@@ -215,6 +219,28 @@ END
     touch go-b
     regionfs job resume "$MNT" "$id"
     [[ $(results) == 'a:a b:b' && $(paste -sd, ran) == a,b,b ]]
+}
+
+@test "a job lets go of a mount whose daemon has died, and resumes on the next" {
+    local id daemon driver
+    mkdir own
+    setpriv --pdeathsig KILL regionfs mount -f store own 3>&- &
+    daemon=$!
+    eventually timeout 60 mountpoint -q own
+    TABLE=own/t put a
+    id=$(TABLE=own/t job --detach --copy-inputs --map 'touch started; [ -e go ] || sleep 90; echo ok >"$REGIONFS_OUTPUT/a"')
+    eventually test -e started
+    driver=$(timeout 60 regionfs job show own "$id" --json | jq .pid)
+    kill -KILL "$daemon"
+    eventually has_no_process "$driver"
+    eventually regionfs unmount own
+    touch go
+    setpriv --pdeathsig KILL regionfs mount -f store own 3>&- &
+    eventually timeout 60 mountpoint -q own
+    MNT=own job_is "$id" '.state == "interrupted"'
+    timeout 60 regionfs job resume own "$id"
+    [[ $(TABLE=own/t results) == a:ok ]]
+    timeout 60 regionfs unmount own
 }
 
 # Sets `as` to the job command of user 4001.

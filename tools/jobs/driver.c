@@ -228,12 +228,21 @@ static void ending_clear(void *data)
     g_free(((Ending *)data)->how);
 }
 
-/* Errors: ECANCELED; EINTR if this process is told to stop. */
+/* The lock ends with the mount's daemon. To go on would keep the dead mount busy, and let a resume on the
+ * next one run beside this process. */
+static bool has_lost_lock(void)
+{
+    struct statx status;
+    return statx(LOCK_FD, "", AT_EMPTY_PATH | AT_STATX_FORCE_SYNC, STATX_SIZE, &status) != 0 &&
+           (errno == ENOTCONN || errno == ECONNABORTED);
+}
+
+/* Errors: ECANCELED; EINTR if this process is told to stop, or loses its lock. */
 static bool run_tasks(Driver *driver, GError **error)
 {
     const Job *job = driver->job;
     for (bool has_room = true; driver->ready.length || driver->under_way;) {
-        if (signals_wait(has_room && driver->ready.length ? 0 : TICK_MS))
+        if (signals_wait(has_room && driver->ready.length ? 0 : TICK_MS) || has_lost_lock())
             return error_set(error, EINTR, "the job was interrupted");
         g_autoptr(GArray) endings = g_array_new(false, false, sizeof(Ending));
         g_array_set_clear_func(endings, ending_clear);
@@ -288,7 +297,7 @@ static bool drive(const Job *job, json_t *status, GError **error)
     json_object_update_new(status, json_pack("{s:s,s:o}", "state", state, "ended", now_in_seconds()));
     if (cause && code != ECANCELED && code != EINTR)
         json_object_set_new(status, "error", json_text(cause->message));
-    bool reported = report(&driver, PUT_DURABLY, error);
+    bool reported = has_lost_lock() || report(&driver, PUT_DURABLY, error);
     for (size_t i = 0; driver.tasks && i <= driver.tasks->len; i++)
         g_clear_pointer(&driver.progress[i].success, success_free);
     g_free(driver.progress);
