@@ -178,6 +178,12 @@ END
     [[ $(results) == 'a:new z:new' ]]
 }
 
+@test "a target that is removed while the job runs is made again" {
+    put a
+    BELOW=d job --map 'rmdir "$TABLE/out/d" "$TABLE/out" && echo new >"$REGIONFS_OUTPUT/a"'
+    [[ $(results) == d/a:new ]]
+}
+
 @test "a row that changes under a task fails it, even if the program takes no notice" {
     put a
     run -1 job --retries 0 --map 'echo more >>"$TABLE/in/a"; cat "$REGIONFS_INPUT/a" >"$REGIONFS_OUTPUT/a"; true'

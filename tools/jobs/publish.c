@@ -228,6 +228,9 @@ static bool make_move(const Publication *publication, const char *staged, const 
 
 static bool make_moves(const Publication *publication, Reader *moves, GError **error)
 {
+    /* It may have been removed while it was empty. */
+    if (g_mkdir_with_parents(publication->target, ACCESSPERMS) != 0)
+        return error_set_errno(error, "cannot create %s", publication->target);
     while (moves->rest.size) {
         g_autofree char *staged = take_string(moves);
         g_autofree char *key = take_string(moves);
