@@ -35,6 +35,16 @@ bool io_sync_directory(const char *path, GError **error)
     return (fd >= 0 && fsync(fd) == 0) || error_set_errno(error, "cannot sync %s", path);
 }
 
+Fd io_open_scratch(GError **error)
+{
+    g_autofree char *path = g_build_filename(g_get_tmp_dir(), "regionfs-XXXXXX", NULL);
+    g_auto(Fd) fd = mkostemp(path, O_CLOEXEC);
+    if (fd >= 0 && unlink(path) == 0)
+        return g_steal_fd(&fd);
+    error_set_errno(error, "cannot make a temporary file in %s ($TMPDIR)", g_get_tmp_dir());
+    return -1;
+}
+
 bool io_replace_file(const char *path, Slice bytes, int mode, GError **error)
 {
     g_autofree char *draft = g_strconcat(path, ".new", NULL);

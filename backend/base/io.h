@@ -16,6 +16,9 @@ bool io_read_at(int fd, void *buffer, size_t size, uint64_t offset, const char *
 
 bool io_sync_directory(const char *path, GError **error);
 
+/* A new file in $TMPDIR that has no name, and so goes with its descriptor. Returns -1 on failure. */
+Fd io_open_scratch(GError **error);
+
 /* Replaces a small file atomically and durably. */
 bool io_replace_file(const char *path, Slice bytes, int mode, GError **error);
 

@@ -123,10 +123,8 @@ void sorter_free(Sorter *sorter)
 
 static bool open_scratch(Sorter *sorter, GError **error)
 {
-    g_autofree char *path = g_build_filename(g_get_tmp_dir(), "regionfs-sort-XXXXXX", NULL);
-    sorter->fd = mkostemp(path, O_CLOEXEC);
-    return (sorter->fd >= 0 && unlink(path) == 0) ||
-           error_set_errno(error, "cannot make a file for sorting in %s ($TMPDIR)", g_get_tmp_dir());
+    sorter->fd = io_open_scratch(error);
+    return sorter->fd >= 0;
 }
 
 static bool write_stretch(Sorter *sorter, Heap *heap, GError **error)

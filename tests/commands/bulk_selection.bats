@@ -122,6 +122,8 @@ END
         --glob='*' --glob='/*.nii'; do
         run -2 regionfs delete "$TABLE/image" "$option"
     done
+    run -1 env TMPDIR="$PWD/missing" regionfs delete "$TABLE/image" --all
+    [[ $output == *"nothing was deleted: cannot make a temporary file in $PWD/missing"* ]]
     run -2 regionfs delete "$TABLE/image"
     run -1 regionfs delete "$TABLE/image" --where 'meta:agee > 1'
     run -2 regionfs delete "$TABLE/image" --where 'meta:age > 99' --where='meta:age > 1'

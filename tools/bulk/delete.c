@@ -2,6 +2,7 @@
  * deleted, and a choice that fails halfway must delete nothing. */
 #include "tools/command.h"
 
+#include "base/io.h"
 #include "base/key.h"
 #include "base/log.h"
 #include "tools/bulk/selection.h"
@@ -215,15 +216,24 @@ static bool check_call(GError **error)
                      "no option narrows the choice, so nothing was deleted; the whole column needs --all");
 }
 
+static FILE *open_list(GError **error)
+{
+    Fd fd = io_open_scratch(error);
+    FILE *list = fd < 0 ? NULL : fdopen(fd, "w+");
+    if (fd >= 0 && !list) {
+        error_set_errno(error, "cannot open a temporary file");
+        close(fd);
+    }
+    return list;
+}
+
 static int run(char **arguments)
 {
     g_autoptr(GError) error = NULL;
     if (!check_call(&error))
         return command_wrong_call("%s", error->message);
     g_autoptr(Client) client = selection_connect(arguments[0], &error);
-    g_autoptr(FILE) list = client ? tmpfile() : NULL;
-    if (client && !list)
-        error_set_errno(&error, "cannot make a temporary file");
+    g_autoptr(FILE) list = client ? open_list(&error) : NULL;
     g_auto(Deletion) deletion = {.client = client, .list = list, .names = g_byte_array_new()};
     if (!list || !choose(&deletion, &error)) {
         g_prefix_error(&error, "nothing was deleted: ");
