@@ -134,7 +134,7 @@ const Command node_command = {
                "foreground and logs to standard error. On SIGTERM it hands its regions over to their\n"
                "other copies and ends.\n\n"
                "Example:\n"
-               "  regionfs node /srv/regionfs --cluster etcd://ash:2379/lab --key-file lab.key \\\n"
+               "  regionfs node /data/lab-node --cluster etcd://ash:2379/lab --key-file lab.key \\\n"
                "      --listen 192.0.2.11:7460 --name elm",
     .options =
         (const GOptionEntry[]){
