@@ -55,9 +55,10 @@ int main(G_GNUC_UNUSED int count, char **arguments)
     setlocale(LC_CTYPE, "C.UTF-8"); /* all text is UTF-8, and numbers are written alike everywhere */
     log_start();
     int status = run(arguments + 1);
-    if (fflush(stdout) == 0 && !ferror(stdout))
-        return status;
     g_autoptr(GError) error = NULL;
-    error_set_errno(&error, "cannot write the output");
-    return command_fail(error);
+    if (fflush(stdout) != 0)
+        error_set_errno(&error, "cannot write the output");
+    else if (ferror(stdout)) /* an earlier write failed, and its errno is gone */
+        error_set(&error, EIO, "cannot write all of the output");
+    return error ? command_fail(error) : status;
 }

@@ -3,6 +3,7 @@
  * "watch" takes "table", and may take "column", "since", "keep" (seconds) and "stop". It sends some changes
  * as JSON Lines in an item's bytes. Its result has the "cursor" after them, the count of "changes", and
  * whether there are "more" already. With "is_alarm" it sends none, and goes to the end once it has found one.
+ * With "is_first", as without a cursor, the column must exist.
  */
 #include "base/age.h"
 #include "base/error.h"
@@ -173,9 +174,11 @@ json_t *handle_watch(Call *call, GError **error)
     const char *since = json_string_value(json_object_get(call->request, "since"));
     bool is_new = !since || g_str_equal(since, "oldest"), has_more = false;
     bool is_alarm = json_is_true(json_object_get(call->request, "is_alarm"));
+    /* Later calls must still tell of the rows of a column that has been dropped. */
+    bool checks_column = is_new || json_is_true(json_object_get(call->request, "is_first"));
     g_auto(Watch) watch = {.column = json_exact_get(json_object_get(call->request, "column")),
                            .lines = is_alarm ? NULL : g_string_new(NULL)};
-    if (!cells_open(&watch.cells, call, error) || (is_new && !check_column(&watch, error)) ||
+    if (!cells_open(&watch.cells, call, error) || (checks_column && !check_column(&watch, error)) ||
         !set_feed(call, &watch, is_new, error))
         return NULL;
     if (json_is_true(json_object_get(call->request, "stop")))

@@ -125,6 +125,12 @@ shows() {
     [[ $output == *'is no cursor'* ]]
     run -1 regionfs watch "$TABLE/b" --once
     [[ $output == *'has no column "b"'* ]]
+    rm cursor && begin
+    run -1 regionfs watch "$TABLE/b" --once --cursor-file cursor
+    [[ $output == *'has no column "b"'* ]]
+    echo x >"$TABLE/renamed/x"
+    run -1 bash -c 'regionfs watch "$TABLE" --once --cursor-file cursor >/dev/full'
+    [[ $output == *'No space left on device'*'cannot write all of the output' ]]
 }
 
 watch_as_user() {

@@ -80,6 +80,7 @@ static bool follow(Follower *follower, const char *path, GError **error)
     if (is_from_now)
         fprintf(stderr, "regionfs: watching %s from the cursor %s\n", path, follower->cursor);
     json_object_del(follower->request, "keep");
+    json_object_del(follower->request, "is_first");
     while (!(once && follower->pause > 0) && rest(follower->pause))
         if (!take_turn(follower, error))
             return false;
@@ -112,6 +113,7 @@ static int run(char **arguments)
                                   arguments[0]);
     json_object_set_new(follower.request, "keep", json_integer((json_int_t)seconds));
     json_object_set_new(follower.request, "stop", json_boolean(stop));
+    json_object_set_new(follower.request, "is_first", json_true());
     bool is_done = stop ? follower_poll(&follower, NULL, &error) : follow(&follower, arguments[0], &error);
     return is_done ? EXIT_DONE : command_fail(error);
 }
