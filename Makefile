@@ -5,8 +5,8 @@ PACKAGES := build-essential pkg-config fuse3 libfuse3-dev librocksdb-dev libglib
 	libssl-dev libcurl4-openssl-dev libprotobuf-c-dev protobuf-c-compiler libsystemd-dev \
 	libsqlite3-dev zlib1g-dev libnifti2-dev libmicrohttpd-dev
 TEST_PACKAGES := libgtest-dev libgmock-dev bats jq acl attr rsync git sqlite3 fio vim-tiny e2fsprogs \
-	etcd-server iproute2 python3 time mricron-data clang libclang-rt-14-dev clang-format clang-tidy shellcheck \
-	debhelper lintian man-db systemd systemd-container dbus plocate strace flake8 mypy eslint
+	etcd-server etcd-client iproute2 procps python3 time mricron-data clang libclang-rt-14-dev clang-format clang-tidy \
+	shellcheck debhelper lintian man-db systemd systemd-container dbus plocate strace flake8 mypy eslint
 
 # A variant is the same program built for a checker, in a directory of its own.
 VARIANT ?=
