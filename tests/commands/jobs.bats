@@ -284,6 +284,20 @@ enter_as_users() {
     done
 }
 
+@test "a user's input is a mount where FUSE allows it, and else a copy" {
+    needs_root
+    put a && install -d -m 1777 "$TABLE/out"
+    mknod -m 666 "$MOUNT_DIRECTORY/fuse" c 10 229
+    enter_as_users
+    for user in 65534 4001; do
+        unshare --mount sh -ec 'mount --bind "$0" /dev/fuse; exec "$@"' "$MOUNT_DIRECTORY/fuse" \
+            setpriv --reuid $user --regid $user --clear-groups timeout 60 "$MOUNT_DIRECTORY/regionfs" job run \
+            --source "$TABLE/in" --target "$TABLE/out" --retries 0 --map 'test -f "$REGIONFS_INPUT/a" &&
+                if mountpoint -q "$REGIONFS_INPUT"; then echo mount; else echo copy; fi >"$REGIONFS_OUTPUT/$(id -u)"'
+    done
+    [[ $(results) == '4001:copy 65534:mount' ]]
+}
+
 @test "no user can replace the table of jobs, or lead root out of it" {
     needs_root
     put a && put b

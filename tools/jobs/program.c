@@ -6,6 +6,7 @@
 #include "tools/jobs/tree.h"
 
 #include <inttypes.h>
+#include <pwd.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 
@@ -112,13 +113,18 @@ static bool run_with_window(const Work *work, const Scratch *scratch, GError **e
     return (succeeded && !unread) || error_move(error, unread ? &unread : &cause);
 }
 
-/* Many clusters keep FUSE from their users. */
+/* Many clusters keep FUSE from their users, and fusermount3 refuses one whose name the node does not know. */
+static bool may_mount(void)
+{
+    return access("/dev/fuse", R_OK | W_OK) == 0 && getpwuid(getuid());
+}
+
 bool program_run(const Work *work, GError **error)
 {
     g_auto(Scratch) scratch = {0};
     if (!scratch_make(&scratch, error))
         return false;
-    if (!work->job->spec.copies_inputs && access("/dev/fuse", R_OK | W_OK) == 0)
+    if (!work->job->spec.copies_inputs && may_mount())
         return run_with_window(work, &scratch, error);
     return inputs_copy(work->inputs, scratch.input, error) && run_and_collect(work, &scratch, error);
 }
