@@ -129,7 +129,7 @@ shows() {
     run -1 regionfs watch "$TABLE/b" --once --cursor-file cursor
     [[ $output == *'has no column "b"'* ]]
     echo x >"$TABLE/renamed/x"
-    run -1 bash -c 'regionfs watch "$TABLE" --once --cursor-file cursor >/dev/full'
+    run -1 bash -c "regionfs watch '$TABLE' --once --cursor-file cursor >/dev/full"
     [[ $output == *'No space left on device'*'cannot write all of the output' ]]
 }
 
