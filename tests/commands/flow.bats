@@ -17,8 +17,9 @@ teardown() {
     [[ -z ${started-} ]] || { kill "$started" && wait "$started"; } || true
 }
 
+# Without --foreground, timeout follows a SIGTERM with SIGCONT, which can leave the leak check at exit stuck.
 start() {
-    timeout 100 regionfs flow "$@" &>log 3>&- &
+    timeout --foreground 100 regionfs flow "$@" &>log 3>&- &
     started=$!
 }
 
