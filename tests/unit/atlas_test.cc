@@ -149,6 +149,7 @@ TEST_F(ClusterAtlas, AStaleEditChangesNothingAndShowsWhy)
 TEST_F(ClusterAtlas, NeverShowsHalfOfASplit)
 {
     ASSERT_TRUE(commit(one, [](Edit *edit) { add_region(edit, 2, 2, "", ""); }));
+    ASSERT_TRUE(atlas_catch_up(two, error)); /* a table that has not arrived would count as a gap */
     std::atomic<unsigned> calls{0}, gaps{0};
     std::function<void()> look = [&] {
         gaps += id_at(two, 2, "z") == 0;
