@@ -126,10 +126,10 @@ rig_kill() {
     } 2>/dev/null
 }
 
-# Returns the exit status.
+# Returns the exit status. SIGCONT goes first, since one that comes during the leak check at exit hangs it.
 rig_stop() {
-    kill -TERM "${rig_pids[$1]}"
     rig_resume "$1" 2>/dev/null || true
+    kill -TERM "${rig_pids[$1]}"
     rig_reap "$1"
 }
 
