@@ -58,7 +58,7 @@ static void remove_separator(char **arguments)
     memmove(arguments, arguments + 1, (g_strv_length(arguments + 1) + 1) * sizeof *arguments);
 }
 
-static const GOptionEntry *option_in(const GOptionEntry *options, const char *argument)
+const GOptionEntry *command_option_in(const GOptionEntry *options, const char *argument)
 {
     g_autofree char *name =
         g_str_has_prefix(argument, "--") ? g_strndup(argument + 2, strcspn(argument + 2, "=")) : NULL;
@@ -73,7 +73,7 @@ static const char *find_repeated_option(const GOptionEntry *options, char **argu
 {
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     for (; *arguments && strcmp(*arguments, "--") != 0; arguments++) {
-        const GOptionEntry *option = option_in(options, *arguments);
+        const GOptionEntry *option = command_option_in(options, *arguments);
         if (!option || option->arg == G_OPTION_ARG_NONE)
             continue;
         if (option->arg == G_OPTION_ARG_FILENAME && !g_hash_table_add(seen, (void *)option))

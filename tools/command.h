@@ -25,6 +25,9 @@ typedef struct {
 /* Parses `arguments`, which start with the command's name, and runs it. Returns the exit status. */
 int command_run(const Command *command, char **arguments);
 
+/* The option that `argument` names, as "--NAME" or "--NAME=VALUE", or NULL. */
+const GOptionEntry *command_option_in(const GOptionEntry *options, const char *argument);
+
 /* Each prints to standard error and returns the exit status. */
 int command_fail(const GError *error);
 int command_wrong_call(const char *format, ...) G_GNUC_PRINTF(1, 2);

@@ -28,12 +28,10 @@ typedef struct {
     bool awaits_mount;
 } Server;
 
-static bool takes_next_word(const char *option)
+static bool takes_next_word(const char *word)
 {
-    for (const GOptionEntry *entry = load_command.options; entry->long_name; entry++)
-        if (g_str_has_prefix(option, "--") && g_str_equal(option + 2, entry->long_name))
-            return entry->arg != G_OPTION_ARG_NONE;
-    return false;
+    const GOptionEntry *option = command_option_in(load_command.options, word);
+    return option && option->arg != G_OPTION_ARG_NONE && !strchr(word, '=');
 }
 
 static const char *target_among(StepKind kind, char **words)
